@@ -1,0 +1,33 @@
+"""Attribution, conversion models, media mix modelling and budget allocation in JAX.
+
+Importing this package sets no JAX option and starts no backend; each family loads when it is first used.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from jaxmta.errors import DataError, FitWarning
+from jaxmta.storage import load, save
+
+if TYPE_CHECKING:
+    from jaxmta import attribution, budget, delay, esmm, mmm, simulate
+
+__all__ = [
+    "DataError",
+    "FitWarning",
+    "attribution",
+    "budget",
+    "delay",
+    "esmm",
+    "load",
+    "mmm",
+    "save",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,158 @@
+"""Saving and loading fits: one `.npz` file of arrays with a JSON header. Nothing is pickled."""
+
+import dataclasses
+import datetime
+import importlib
+import io
+import json
+import os
+import sys
+import uuid
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxmta import records
+from jaxmta.errors import DataError
+
+FORMAT_VERSION = 1
+_PACKAGES = ("attribution", "budget", "delay", "esmm", "features", "mmm", "tables")
+
+
+def save(fit: object, path: str | os.PathLike[str]) -> None:
+    """Write a fit, or any other result, to exactly this path. The file appears whole or not at all."""
+    if type(fit) not in records.CLASSES.values():
+        raise DataError(f"a {type(fit).__name__} cannot be saved. Pass a fit first, then the path.")
+    writer = _Writer()
+    header = json.dumps({"format": "jaxmta", "version": FORMAT_VERSION, "fit": writer.encode(fit)})
+    writer.arrays["header"] = np.frombuffer(header.encode(), np.uint8)
+    target = Path(path).expanduser()
+    if not target.parent.is_dir():
+        raise DataError(f"the folder {target.parent} does not exist. Make it first.")
+    scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with scratch.open("xb") as file:
+            np.savez(file, allow_pickle=False, **writer.arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str], *, parts: Mapping[str, object] | None = None) -> Any:
+    """Read what `save` wrote. `parts` gives back, by name, any function or class of your own in the fit."""
+    try:
+        with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            header = json.loads(arrays["header"].tobytes())
+            if header["version"] > FORMAT_VERSION:
+                raise DataError(f"{path} was saved by a newer jaxmta. Upgrade jaxmta to open it.")
+            return _Reader(arrays, parts or {}).decode(header["fit"])
+    except DataError:
+        raise
+    except OSError as error:
+        raise DataError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        raise DataError(f"{path} is damaged, or was not written by jaxmta.save. Save it again.") from error
+
+
+def _is(value: object, module: str, name: str) -> bool:
+    """`isinstance` that imports nothing: a library which is not loaded has no instances."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+class _Writer:
+    """Turns a value into JSON, and collects its arrays. Whatever is not plain becomes `{kind: content}`."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self.names = {cls: name for name, cls in records.CLASSES.items()}
+        self.parts: dict[str, object] = {}
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return self.encode(value.item())
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) in self.names:
+            fields = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+            return {"record": [self.names[type(value)], {f: self.encode(getattr(value, f)) for f in fields}]}
+        if isinstance(value, np.ndarray) or _is(value, "jax", "Array"):
+            return {"array": self._keep(np.asarray(value))}
+        if type(value) in (list, tuple):
+            return {type(value).__name__: [self.encode(item) for item in value]}
+        if isinstance(value, Mapping):
+            return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+        if isinstance(value, datetime.date):
+            return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+        if _is(value, "polars", "Series"):
+            return {"series": self.encode(value.to_frame())}
+        if _is(value, "polars", "DataFrame"):
+            return {"frame": self._keep(np.frombuffer(value.write_ipc(None).getvalue(), np.uint8))}
+        if _is(value, "numpyro.distributions", "Distribution"):
+            from jaxmta import distributions
+
+            if described := distributions.describe(value):
+                return {"distribution": self.encode(described)}
+        return {"part": self._name_part(value)}
+
+    def _keep(self, array: np.ndarray) -> str:
+        name = f"array{len(self.arrays)}"
+        self.arrays[name] = array
+        return name
+
+    def _name_part(self, part: object) -> str:
+        if not callable(part):
+            raise DataError(f"the fit holds a {type(part).__name__}, which cannot be saved.")
+        name = getattr(part, "__name__", type(part).__name__)
+        if self.parts.setdefault(name, part) is not part:
+            raise DataError(f"two of the fit's own parts are named {name!r}. Give each its own `__name__`.")
+        return name
+
+
+@dataclasses.dataclass(frozen=True)
+class _Reader:
+    """Undoes `_Writer`. It builds only registered records and numpyro's own distributions."""
+
+    arrays: Mapping[str, np.ndarray]
+    parts: Mapping[str, object]
+
+    def decode(self, node: Any) -> Any:
+        match node:
+            case {"record": [str(name), fields]}:
+                if (package := name.partition(".")[0]) in _PACKAGES:
+                    importlib.import_module(f"jaxmta.{package}")
+                return records.CLASSES[name](**{field: self.decode(item) for field, item in fields.items()})
+            case {"array": name}:
+                return self.arrays[name]
+            case {"list": items}:
+                return [self.decode(item) for item in items]
+            case {"tuple": items}:
+                return tuple(self.decode(item) for item in items)
+            case {"dict": pairs}:
+                return {self.decode(key): self.decode(item) for key, item in pairs}
+            case {"date": text}:
+                return datetime.date.fromisoformat(text)
+            case {"datetime": text}:
+                return datetime.datetime.fromisoformat(text)
+            case {"series": frame}:
+                return self.decode(frame).to_series()
+            case {"frame": name}:
+                import polars as pl
+
+                return pl.read_ipc(io.BytesIO(self.arrays[name].tobytes()))
+            case {"distribution": described}:
+                from jaxmta import distributions
+
+                return distributions.build(*self.decode(described))
+            case {"part": name} if name in self.parts:
+                return self.parts[name]
+            case {"part": name}:
+                raise DataError(f"this fit uses your own {name!r}. Load it with parts={{{name!r}: ...}}.")
+            case dict() | list():
+                raise ValueError("not a saved value")
+        return node

@@ -1,0 +1,6 @@
+"""Settings for the whole suite: property tests are seeded, and have no deadline, since JAX compiles."""
+
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
