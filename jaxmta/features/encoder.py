@@ -1,0 +1,141 @@
+"""The encoder that a fit keeps, so that new rows get the arrays that the training rows got."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxmta import tables
+from jaxmta.errors import check_count
+from jaxmta.features.columns import Columns, Lists, read
+from jaxmta.features.fields import Fields
+from jaxmta.features.scale import Bins, Scale
+from jaxmta.features.vocabulary import Vocabulary
+from jaxmta.records import record
+
+
+class Encoded(NamedTuple):
+    """Features as arrays. Every index is a row of one table, which all fields share.
+
+    Attributes:
+        indices: int32 `[rows, fields]`: the categorical fields, the crosses, then the numeric fields' bins.
+        numbers: float32 `[rows, numeric fields]`, standardised.
+        items: for each list field, int32 `[rows, width]`.
+        shares: for each list field, float32 `[rows, width]`: 1 / length on the items and 0 on the padding.
+    """
+
+    indices: np.ndarray
+    numbers: np.ndarray
+    items: tuple[np.ndarray, ...] = ()
+    shares: tuple[np.ndarray, ...] = ()
+
+
+@record("features.Encoder")
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Encoder:
+    """Call it on a file or frame that has the features' columns to get an `Encoded`, in the rows' order."""
+
+    fields: Fields
+    vocabularies: tuple[Vocabulary, ...]
+    scales: tuple[Scale, ...]
+    bins: tuple[Bins, ...]
+    list_vocabularies: tuple[Vocabulary, ...]
+    widths: tuple[int, ...]
+    max_items: int
+
+    def __repr__(self) -> str:
+        return f"Encoder({self.size:,} rows for {list(self.names)})"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.fields.names
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Field `f` owns the rows from `offsets[f]` up to `offsets[f + 1]`."""
+        return np.cumsum([0, *map(len, self._counts_by_field())])
+
+    @property
+    def size(self) -> int:
+        """The number of rows in the shared table."""
+        return int(self.offsets[-1])
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How often the training data reached each row."""
+        return np.concatenate([np.zeros(0, np.int64), *self._counts_by_field()])
+
+    def __call__(
+        self, source: tables.Source, *, sheet: str | None = None, encoding: str = "utf-8"
+    ) -> Encoded:
+        table = tables.read(source, self.fields.columns, sheet=sheet, encoding=encoding)
+        return self.encode(read(table, self.fields))
+
+    def encode(self, columns: Columns) -> Encoded:
+        """The arrays of features that are already read."""
+        offsets = iter(self.offsets.tolist())
+        rows = [v.rows(c, next(offsets)) for v, c in zip(self.vocabularies, columns.categories, strict=True)]
+        rows += [b.rows(c, next(offsets)) for b, c in zip(self.bins, columns.numbers, strict=True)]
+        numbers = [scale.numbers(c) for scale, c in zip(self.scales, columns.numbers, strict=True)]
+        lists = [
+            _padded(_last(column, self.max_items), vocabulary, next(offsets), width)
+            for vocabulary, column, width in zip(
+                self.list_vocabularies, columns.lists, self.widths, strict=True
+            )
+        ]
+        return Encoded(
+            np.array(rows, np.int32).reshape(len(rows), len(columns)).T,
+            np.array(numbers, np.float32).reshape(len(numbers), len(columns)).T,
+            tuple(items for items, _ in lists),
+            tuple(shares for _, shares in lists),
+        )
+
+    def _counts_by_field(self) -> list[np.ndarray]:
+        parts: list[Vocabulary | Bins] = [*self.vocabularies, *self.bins, *self.list_vocabularies]
+        return [part.counts for part in parts]
+
+
+def learn(
+    columns: Columns,
+    *,
+    min_count: int = 2,
+    hash_buckets: int | None = None,
+    bins: int = 16,
+    max_items: int = 64,
+) -> Encoder:
+    """Learn an encoder from training rows.
+
+    Args:
+        min_count: a value seen less often than this shares its field's first row with the unseen ones.
+        hash_buckets: if given, each field's values are hashed into this many buckets, and are not kept.
+        bins: the most quantile bins of a numeric field.
+        max_items: a longer list is cut to its last items.
+    """
+    check_count("min_count", min_count)
+    check_count("bins", bins, most=10_000)
+    check_count("max_items", max_items)
+    if hash_buckets is not None:
+        check_count("hash_buckets", hash_buckets, least=2, most=2**30)
+    lists = [_last(column, max_items) for column in columns.lists]
+    return Encoder(
+        columns.fields,
+        tuple(Vocabulary.learn(column, min_count, hash_buckets) for column in columns.categories),
+        tuple(map(Scale.learn, columns.numbers)),
+        tuple(Bins.learn(column, bins) for column in columns.numbers),
+        tuple(Vocabulary.learn(column.items, min_count, hash_buckets) for column in lists),
+        tuple(int(column.lengths.max(initial=1)) for column in lists),
+        max_items,
+    )
+
+
+def _last(column: Lists, max_items: int) -> Lists:
+    return column.take(np.arange(len(column.lengths)), last=max_items)
+
+
+def _padded(column: Lists, vocabulary: Vocabulary, offset: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Items and their shares, as wide as in training unless a list here is longer."""
+    lengths = column.lengths[:, None]
+    filled = np.arange(lengths.max(initial=width)) < lengths
+    items = np.full(filled.shape, offset, np.int32)
+    items[filled] = vocabulary.rows(column.items, offset)
+    return items, filled / lengths.astype(np.float32)
