@@ -31,7 +31,9 @@ def parser(description):
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--tiny", action="store_true", help="a size that only shows that the script runs")
     options.add_argument("--rivals", action="store_true", help="also run the rivals, installing them once")
-    options.add_argument("--repeats", type=int, default=3, help="runs of each worker that takes under a minute")
+    options.add_argument(
+        "--repeats", type=int, default=3, help="runs of each worker that takes under a minute"
+    )
     return options
 
 
@@ -51,7 +53,11 @@ def measure(worker, *arguments, rival=None, repeats=3):
 
     A run of over a minute is not repeated. Whatever is not a number comes from the last run.
     """
-    command = [rival_python(rival) if rival else sys.executable, WORKERS / f"{worker}.py", *map(str, arguments)]
+    command = [
+        rival_python(rival) if rival else sys.executable,
+        WORKERS / f"{worker}.py",
+        *map(str, arguments),
+    ]
     environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
     runs = []
     for _ in range(repeats):

@@ -1,0 +1,97 @@
+"""Cells as text, lists and flags, and the exception by which a parser says which cells it cannot read."""
+
+import polars as pl
+
+_OUTER = " \t\r\n\x00\u200b\ufeff\u3000"
+_MISSING = ["na", "n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
+_TRUE = ["1", "true", "t", "yes", "y"]
+_FALSE = ["0", "false", "f", "no", "n"]
+_SPELLINGS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+
+
+class Unreadable(Exception):
+    """Cells that a parser refuses. The table adds their column and rows."""
+
+    def __init__(self, cells: pl.Series, problem: str, remedy: str) -> None:
+        self.mask, self.problem, self.remedy = cells.fill_null(False).to_numpy(), problem, remedy
+
+
+def refuse(cells: pl.Series, problem: str, remedy: str) -> None:
+    """Raise if any of the cells is marked."""
+    if cells.any():
+        raise Unreadable(cells, problem, remedy)
+
+
+def text(column: pl.Series) -> pl.Series:
+    """Trimmed text in one Unicode form, null where empty. A value reads alike from a file and a frame."""
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        refuse(column.is_not_null(), f"holds {column.dtype} values", "Give it one plain value a cell.")
+        return pl.repeat(None, len(column), dtype=pl.String, eager=True).alias(column.name)
+    if column.dtype.is_integer():
+        return column.cast(pl.String)
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        exact = 2.0 ** (53 if column.dtype == pl.Float64 else 24)
+        refuse(column.abs() > exact, "holds a float too large to keep its digits", "Load the column as text.")
+    column = column.cast(pl.String)
+    if (column.str.len_bytes() != column.str.len_chars()).any():
+        column = column.str.normalize("NFC").str.replace_all("[\u00a0\u202f\u2009]", " ")
+    column = column.str.strip_chars(_OUTER)
+    if column.str.ends_with(".0").any():
+        column = column.str.replace(r"^(-?\d+)\.0$", "$1")
+    if column.is_in(list(_SPELLINGS)).any():
+        column = column.replace(_SPELLINGS)
+    return nulled(column, column == "")
+
+
+def nulled(column: pl.Series, where: pl.Series) -> pl.Series:
+    """The column, with null in the marked cells."""
+    return column.set(where.fill_null(False), None) if where.any() else column
+
+
+def plain(column: pl.Series) -> pl.Series:
+    """Lower-case text with plain digits and spaces, null where it only says that a value is missing."""
+    column = text(column).str.normalize("NFKC").str.to_lowercase()
+    return nulled(column, column.is_in(_MISSING))
+
+
+def flags(column: pl.Series) -> pl.Series:
+    """Yes or no, in any of the usual spellings. An empty cell is no."""
+    if column.dtype == pl.Boolean:
+        return column.fill_null(False)
+    if not column.dtype.is_integer() and column.dtype != pl.String:
+        column = text(column)
+    distinct = column.unique()
+    words = plain(distinct).str.strip_suffix(".")
+    number = words.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    yes = words.is_in(_TRUE) | (number == 1).fill_null(False)
+    no = words.is_null() | words.is_in(_FALSE) | (number == 0).fill_null(False)
+    unknown = column.is_in(distinct.filter(~yes & ~no).implode())
+    refuse(unknown, "is neither yes nor no", "Use 1 and 0, true and false, or yes and no.")
+    return column.is_in(distinct.filter(yes).implode()).fill_null(False)
+
+
+def lists(column: pl.Series, separator: str) -> pl.Series:
+    """Lists of clean text, from lists or from text with a separator. Empty items are not items."""
+    if isinstance(column.dtype, pl.Array):
+        column = column.arr.to_list()
+    if not isinstance(column.dtype, pl.List):
+        column = _split(text(column), separator)
+    column = column.fill_null([])
+    items = column.explode(empty_as_null=True)
+    rows = pl.int_range(len(column), eager=True).repeat_by(column.list.len().clip(1)).explode()
+    try:
+        frame = pl.DataFrame({"row": rows.set_sorted(), "item": text(items)})
+    except Unreadable as error:
+        marked = pl.int_range(len(column), eager=True).is_in(rows.filter(error.mask).implode())
+        raise Unreadable(marked, error.problem, error.remedy) from None
+    grouped = frame.group_by("row", maintain_order=True).agg("item")
+    return grouped["item"].list.drop_nulls().alias(column.name)
+
+
+def _split(column: pl.Series, separator: str) -> pl.Series:
+    """Split on the separator, unless every cell is a list as Python or JSON prints it."""
+    if not column.str.contains(r"(?s)^\[.*\]$").all():
+        return column.str.split(separator)
+    items = column.str.slice(1).str.strip_suffix("]").str.extract_all(r"""'[^']*'|"[^"]*"|[^,'"\s][^,]*""")
+    return items.list.eval(pl.element().str.strip_chars("'\""))

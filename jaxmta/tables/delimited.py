@@ -1,0 +1,91 @@
+"""CSV and TSV files. Every cell is read as text, so that its column's role decides what it becomes."""
+
+import csv
+import gzip
+import io
+import itertools
+import zlib
+from pathlib import Path
+
+import polars as pl
+
+from jaxmta.errors import DataError
+from jaxmta.tables.headers import SEARCHED_ROWS, Wanted
+from jaxmta.tables.sheets import Sheet, assemble
+
+_SEPARATORS = ",;\t|"
+_SPARE_COLUMNS = 4  # read past the header's width, to notice a row that spills over
+
+
+def read(path: Path, wanted: Wanted, encoding: str) -> Sheet:
+    """The rows under the line that names the most of the wanted columns."""
+    stream = io.StringIO(_decode(path, encoding).removeprefix("\ufeff"))
+    lines = list(itertools.islice(stream, SEARCHED_ROWS))
+    if not any(line.strip() for line in lines):
+        raise DataError(f"{path.name} is empty. Export it again.")
+    index, separator = _find_header(lines, wanted)
+    header = _fields(lines[index], separator)
+    positions = wanted.locate(header, path.name)
+    body = _requoted("".join(lines[index + 1 :]) + stream.read(), separator, path.name, index + 1)
+    stream.close()
+    width = len(header)
+    cells = pl.read_csv(
+        (separator * (width + _SPARE_COLUMNS - 1) + "\n" + body).encode(),
+        has_header=False,
+        separator=separator,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+    )[1:]
+    spilled = cells[:, width:].select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    if spilled.any():
+        raise DataError(
+            f"row {spilled.arg_true()[0] + index + 2} of {path.name} has more cells than the header. "
+            f"Put quotes around any cell that holds a {separator!r}."
+        )
+    return assemble(path.name, cells[:, :width], positions, index + 1, separator)
+
+
+def _decode(path: Path, encoding: str) -> str:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
+            return str(file.read())
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f"{path.name} is not text in encoding={encoding!r}. "
+            "Pass its encoding, such as 'cp1252' or 'utf-16', or save it as UTF-8."
+        ) from error
+    except (EOFError, zlib.error) as error:
+        raise DataError(f"{path.name} is cut short or damaged. Export it again.") from error
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+
+
+def _find_header(lines: list[str], wanted: Wanted) -> tuple[int, str]:
+    """The line and separator with the most wanted names; among equals, the most cells, then the first."""
+
+    def merit(candidate: tuple[int, str]) -> tuple[int, int]:
+        fields = _fields(lines[candidate[0]], candidate[1])
+        return wanted.count_in(fields), len(fields)
+
+    return max(itertools.product(range(len(lines)), _SEPARATORS), key=merit)
+
+
+def _requoted(body: str, separator: str, name: str, header_row: int) -> str:
+    """The text with strict quoting, which polars needs and typed files lack: `a, "b"` or `5" screen`."""
+    strict = f'^(?:(?:"(?:[^"]|"")*"|[^"{separator}\\n]*)(?:[{separator}\\n]|$))*$'
+    if '"' not in body or pl.Series([body]).str.contains(strict).item():
+        return body
+    output, done = io.StringIO(), 0
+    writer = csv.writer(output, delimiter=separator, lineterminator="\n")
+    try:
+        for fields in csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True):
+            writer.writerow(fields)
+            done += 1
+    except csv.Error as error:
+        raise DataError(
+            f"row {header_row + done + 1} of {name} has a quote that does not close at the end of its cell. "
+            "Put the whole cell in quotes, and double the quotes inside it."
+        ) from error
+    return output.getvalue()

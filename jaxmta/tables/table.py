@@ -1,0 +1,176 @@
+"""A table whose columns are converted by their role, with errors that name column, row and remedy."""
+
+import contextlib
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from jaxmta.errors import DataError
+from jaxmta.tables import cells, numbers, times
+from jaxmta.tables.cells import Unreadable
+from jaxmta.tables.sheets import Sheet
+from jaxmta.tables.times import DAY, Times
+
+_NEEDS_UNIT = (
+    "holds a number, not a date",
+    "Pass time_unit ('s', 'ms', 'us', 'h', 'd' or 'w'), or date_format='%Y%m%d' for dates like 20240131.",
+)
+
+
+class Table:
+    """The wanted columns of one or more files, or of a frame. `tables.read` makes it."""
+
+    def __init__(self, name: str, sheets: Sequence[Sheet], decimal: str | None) -> None:
+        self.name, self._sheets, self._decimal = name, sheets, decimal
+        self._starts = np.cumsum([0, *(len(sheet.rows) for sheet in sheets)])
+        first = sheets[0]
+        for sheet in sheets[1:]:
+            if (sheet.separator, sheet.columns.columns) != (first.separator, first.columns.columns):
+                raise DataError(
+                    f"{first.name} and {sheet.name} differ in columns or separator. Save them alike."
+                )
+        try:
+            self._columns = pl.concat([sheet.columns for sheet in sheets], how="vertical_relaxed")
+        except pl.exceptions.PolarsError as error:
+            raise DataError(
+                f"the files {name} differ in their columns' types ({error}). Save them alike."
+            ) from None
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns.columns
+
+    def row(self, index: int) -> str:
+        """A row as its user sees it: by its number in the file or sheet, or in a frame counting from 1."""
+        part = int(np.searchsorted(self._starts, index, side="right")) - 1
+        sheet = self._sheets[part]
+        label = f"row {sheet.rows[index - self._starts[part]]}"
+        return label if len(self._sheets) == 1 else f"{label} of {sheet.name}"
+
+    def refuse(self, mask: ArrayLike, name: str, problem: str, remedy: str) -> None:
+        """Raise a `DataError` about the first marked row, if there is one."""
+        marked = np.flatnonzero(mask)
+        if len(marked):
+            cell = self._columns[name][int(marked[0])]
+            value = "" if cell is None else f" ({str(cell)[:80]!r})"
+            others = len(marked) - 1
+            more = f", and in {others:,} more row{'s' * (others > 1)}" if others else ""
+            where = self.row(int(marked[0]))
+            raise DataError(f"column {name!r} of {self.name} {problem} in {where}{value}{more}. {remedy}")
+
+    def text(self, name: str, required: bool = False) -> pl.Series:
+        """Trimmed text, null where empty. Ids keep every digit and leading zero."""
+        with self._naming(name):
+            values = cells.text(self._columns[name])
+        if required:
+            self._refuse_empty(values, name)
+        return values
+
+    def numbers(self, name: str, empty: float | None = None, minimum: float | None = None) -> np.ndarray:
+        """Finite floats. An empty cell becomes `empty`, or is an error if that is None."""
+        with self._naming(name):
+            values = numbers.parse(self._columns[name], self._decimal, self._usual_mark)
+        if minimum is not None:
+            problem = "is negative" if minimum == 0 else f"is below {minimum:g}"
+            self.refuse((values < minimum).fill_null(False), name, problem, "Correct the value.")
+        if empty is None:
+            self._refuse_empty(values, name, "Fill it in, with 0 if there was none.")
+            return values.to_numpy(writable=True)
+        return values.fill_null(empty).to_numpy(writable=True)
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether a column that may hold either has numbers, rather than labels, in most filled cells."""
+        column = self._columns[name]
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            return True
+        with self._naming(name):
+            return numbers.mostly(column)
+
+    def flags(self, name: str) -> np.ndarray:
+        """Yes or no. An empty cell is no."""
+        with self._naming(name):
+            return cells.flags(self._columns[name]).to_numpy()
+
+    def lists(self, name: str, separator: str = "|") -> pl.Series:
+        """Lists of text, from a list column or from text with a separator."""
+        with self._naming(name):
+            return cells.lists(self._columns[name], separator)
+
+    def times(
+        self,
+        *names: str,
+        time_unit: str | None = None,
+        date_format: str | None = None,
+        optional: Collection[str] = (),
+    ) -> tuple[Times, ...]:
+        """Each column's times. Text columns are read together, so a 13/01 in one settles 01/02 in another."""
+        counted = [name for name in names if date_format is None and times.is_numeric(self._columns[name])]
+        written = [name for name in names if name not in counted and self._columns[name].dtype == pl.String]
+        found = {name: self._counted_times(name, time_unit) for name in counted}
+        if written:
+            with self._naming(*written):
+                joined = times.parse(pl.concat([self._columns[name] for name in written]), date_format)
+            found |= {name: joined.slice(place * len(self), len(self)) for place, name in enumerate(written)}
+        for name in names:
+            if name not in found:
+                with self._naming(name):
+                    found[name] = times.parse(self._columns[name], date_format)
+            if name not in optional:
+                self._refuse_empty(found[name], name)
+            if counted and name not in counted:
+                problem = f"holds a date, but {counted[0]!r} holds numbers,"
+                self.refuse(found[name].is_not_null(), name, problem, "Write all times the same way.")
+        return tuple(Times.of(found[name], numeric=bool(counted)) for name in names)
+
+    def dates(self, name: str, time_unit: str | None = None, date_format: str | None = None) -> np.ndarray:
+        """The local days that label a series' periods. Even spacing settles the order of day and month."""
+        column = self._columns[name]
+        with self._naming(name):
+            if date_format is not None or not times.is_numeric(column):
+                found = times.parse(column, date_format, local=True, plausible=times.evenly_spaced)
+            elif time_unit is None and (calendar := times.from_calendar_numbers(column)) is not None:
+                found = calendar
+            else:
+                found = self._counted_times(name, time_unit)
+        self._refuse_empty(found, name)
+        return (found.to_numpy() // DAY).astype("datetime64[D]")
+
+    def _counted_times(self, name: str, time_unit: str | None) -> pl.Series:
+        column = self._columns[name]
+        with self._naming(name):
+            if time_unit is None:
+                raise Unreadable(column.is_not_null(), *_NEEDS_UNIT)
+            if not column.dtype.is_integer():
+                column = numbers.parse(column, self._decimal, self._usual_mark)
+            return times.from_numbers(column, time_unit)
+
+    def _usual_mark(self) -> str | None:
+        """The decimal mark that other columns show, or else a point where commas separate the cells."""
+        sheet = self._sheets[0]
+        marks = {numbers.evident_mark(column) for column in sheet.sample} - {None}
+        if len(marks) == 1:
+            return marks.pop()
+        return "." if sheet.separator == "," else None
+
+    def _refuse_empty(
+        self, values: pl.Series, name: str, remedy: str = "Fill it in, or remove the row."
+    ) -> None:
+        if values.has_nulls():
+            self.refuse(values.is_null(), name, "is empty", remedy)
+
+    @contextlib.contextmanager
+    def _naming(self, *names: str) -> Iterator[None]:
+        """Turn a parser's complaint about these columns, laid end to end, into a `DataError`."""
+        try:
+            yield
+        except Unreadable as error:
+            for name, mask in zip(names, np.split(error.mask, len(names)), strict=True):
+                try:
+                    self.refuse(mask, name, error.problem, error.remedy)
+                except DataError as named:
+                    raise named from None
+            raise

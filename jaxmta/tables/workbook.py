@@ -1,0 +1,36 @@
+"""Excel workbooks."""
+
+from pathlib import Path
+
+import fastexcel
+
+from jaxmta.errors import DataError
+from jaxmta.tables.headers import SEARCHED_ROWS, Wanted, canonical
+from jaxmta.tables.sheets import Sheet, assemble
+
+
+def read(path: Path, wanted: Wanted, sheet: str | None) -> Sheet:
+    """The named sheet, or else the only one that has the wanted columns."""
+    try:
+        book = fastexcel.read_excel(path)
+        names = [name for name in book.sheet_names if sheet is None or canonical(name) == canonical(sheet)]
+        if not names:
+            raise DataError(f"{path.name} has no sheet {sheet!r}. Pass sheet= one of {book.sheet_names}.")
+        headers = {name: _find_header(book, name, wanted) for name in names}
+        counts = {name: wanted.count_in(header) for name, (_, header) in headers.items()}
+        best = [name for name in names if counts[name] == max(counts.values())]
+        index, header = headers[best[0]]
+        positions = wanted.locate(header, path.name)
+        if len(best) > 1:
+            raise DataError(f"several sheets of {path.name} have these columns. Pass sheet= one of {best}.")
+        cells = book.load_sheet(best[0], header_row=None, skip_rows=index + 1, schema_sample_rows=None)
+        return assemble(path.name, cells.to_polars(), positions, index + 1)
+    except fastexcel.FastExcelError as error:
+        raise DataError(
+            f"{path.name} cannot be read as a workbook. Save it again as .xlsx or .csv."
+        ) from error
+
+
+def _find_header(book: fastexcel.ExcelReader, name: str, wanted: Wanted) -> tuple[int, tuple[object, ...]]:
+    top = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=SEARCHED_ROWS, dtypes="string")
+    return max(enumerate(top.to_polars().rows()), key=lambda row: wanted.count_in(row[1]), default=(0, ()))

@@ -1,0 +1,174 @@
+import datetime
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxmta import DataError, tables
+
+CLEAN = (
+    "week,sales,id,name\n2024-01-01,1234.5,007,Café\n2024-01-08,20,7,b\n2024-01-15,3000,123.1700000001,c\n"
+)
+DATES = [datetime.date(2024, 1, day) for day in (1, 8, 15)]
+COLUMNS = {"week": DATES, "sales": [1234.5, 20, 3000], "id": ["007", "7", "123.1700000001"]}
+COLUMNS["name"] = ["Café", "b", "c"]
+
+
+def contents(source, **options):
+    table = tables.read(source, list(COLUMNS), **options)
+    return {
+        "week": table.dates("week").tolist(),
+        "sales": table.numbers("sales").tolist(),
+        "id": table.text("id").to_list(),
+        "name": table.text("name").to_list(),
+    }
+
+
+def saved(tmp_path, text, name="sales.csv", encoding="utf-8"):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    return tmp_path / name
+
+
+WAYS = {
+    "clean": CLEAN,
+    "byte order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";").replace("1234.5", "1.234,50"),
+    "dollars": CLEAN.replace("1234.5", '"$1,234.50"'),
+    "title": 'Sales, by week\n# "exported today\n\n' + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("b\n", "b\n\n  \n,,,\n") + "\n\n",
+    "header": CLEAN.replace("week,sales", "WEEK ,Sales "),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator on data only": CLEAN.replace("b\n", "b,\n"),
+    "spaces and quotes": CLEAN.replace(",", ", ").replace("Café", '"Café"'),
+    "combining accent": CLEAN.replace("é", "e\u0301"),
+    "stray quote": CLEAN.replace("name\n", "name,note\n").replace("b\n", 'b,5" screen\n'),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_every_way_of_saving_reads_as_the_clean_file(tmp_path, way):
+    assert contents(saved(tmp_path, WAYS[way])) == COLUMNS
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        dict,
+        pl.DataFrame,
+        pl.LazyFrame,
+        pd.DataFrame,
+        pa.table,
+        lambda columns: pd.DataFrame(columns).set_index("week"),
+        lambda columns: pd.DataFrame(columns | {"id": ["007", 7, "123.1700000001"], "other": [1, "a", {}]}),
+    ],
+)
+def test_frames_read_as_the_clean_file(make):
+    assert contents(make(COLUMNS)) == COLUMNS
+
+
+def test_gzip_parquet_and_globs(tmp_path):
+    (tmp_path / "a.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
+    assert contents(tmp_path / "a.CSV.GZ") == COLUMNS
+    frame = pl.DataFrame(COLUMNS)
+    frame[:1].write_parquet(tmp_path / "part[0].parquet")
+    frame[1:].select(reversed(frame.columns)).write_parquet(tmp_path / "part[1].parquet")
+    assert contents(tmp_path / "*.parquet") == COLUMNS
+    assert len(tables.read(tmp_path / "part[0].parquet", ["id"])) == 1
+    assert tables.read(tmp_path / "*.parquet", ["id"]).row(2) == "row 2 of part[1].parquet"
+
+
+def test_workbook_with_a_cover_sheet_a_title_and_real_dates(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "d-mmm-yy"}) as book:
+        book.add_worksheet("Cover").write(0, 0, "Report")
+        sheet = book.add_worksheet("Data")
+        sheet.write(1, 0, "Weekly sales")
+        for place, (name, values) in enumerate(COLUMNS.items(), start=1):
+            sheet.write_column(3, place, [name, values[0], None, *values[1:]])
+    assert contents(tmp_path / "a.xlsx") == COLUMNS
+    assert tables.read(tmp_path / "a.xlsx", ["id"], sheet="data").row(1) == "row 7"
+    with pytest.raises(DataError, match=r"no sheet 'x'.*Cover"):
+        contents(tmp_path / "a.xlsx", sheet="x")
+
+
+def test_two_sheets_with_the_columns_need_a_choice(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        for name in ("2023", "2024"):
+            pl.DataFrame(COLUMNS).write_excel(book, name)
+    with pytest.raises(DataError, match="sheet="):
+        contents(tmp_path / "a.xlsx")
+    assert contents(tmp_path / "a.xlsx", sheet="2024") == COLUMNS
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_need_the_option(tmp_path, encoding):
+    path = saved(tmp_path, CLEAN, encoding=encoding)
+    with pytest.raises(DataError, match="encoding"):
+        contents(path)
+    assert contents(path, encoding=encoding) == COLUMNS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("week,sales,id,name\n", "no rows"),
+        (CLEAN + "Total,4254.5,,\n", "row 5 of sales.csv is a total"),
+        ("Title\n\n" + CLEAN.replace(",20,", ",about 20,"), r"'sales' of sales.csv is not a number in row 5"),
+        (CLEAN.replace("Café\n", "Café\n\n").replace(",20,", ",,"), "'sales' of sales.csv is empty in row 4"),
+        (CLEAN.replace("1234.5", "1,234.5"), "row 2 of sales.csv has more cells"),
+        (CLEAN.replace(",b", ',"b'), "row 3 of sales.csv has a quote"),
+        (CLEAN.replace("sales", "sale"), "no column 'sales'.*Did you mean 'sale'"),
+        (CLEAN.replace("name", "name,name"), "2 columns named 'name'"),
+    ],
+)
+def test_bad_files_name_the_cause(tmp_path, text, message):
+    with pytest.raises(DataError, match=message):
+        contents(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.parquet", "a.xlsx"])
+def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
+    with pytest.raises(DataError, match=name):
+        contents(saved(tmp_path, CLEAN, name))
+
+
+def test_sources_that_are_not_tables(tmp_path):
+    for source, message in [
+        (tmp_path, "folder"),
+        (tmp_path / "x.csv", "no file"),
+        (np.eye(2), "not a table"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            contents(source)
+
+
+def test_a_row_whose_wanted_cells_are_empty_is_kept(tmp_path):
+    path = saved(tmp_path, "a,b\n1,x\n2,\n3,z\n")
+    assert tables.read(path, ["b"]).text("b").to_list() == ["x", None, "z"]
+    assert len(tables.read(path, [])) == len(tables.read(pl.read_csv(path), [])) == 3
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(st.integers(0, len(CLEAN)), st.sampled_from([*'",;\n\r\0.-/:e 9', "é"])), max_size=4)
+)
+def test_damage_gives_a_reading_or_a_data_error(tmp_path_factory, edits):
+    text = CLEAN
+    for place, character in edits:
+        text = text[:place] + character + text[place + 1 :]
+    try:
+        found = contents(saved(tmp_path_factory.getbasetemp(), text))
+    except DataError as error:
+        assert "sales.csv" in str(error)
+    else:
+        assert len({len(column) for column in found.values()}) == 1
