@@ -1,7 +1,7 @@
 """The encoder that a fit keeps, so that new rows get the arrays that the training rows got."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -65,10 +65,8 @@ class Encoder:
         """How often the training data reached each row."""
         return np.concatenate([np.zeros(0, np.int64), *self._counts_by_field()])
 
-    def __call__(
-        self, source: tables.Source, *, sheet: str | None = None, encoding: str = "utf-8"
-    ) -> Encoded:
-        table = tables.read(source, self.fields.columns, sheet=sheet, encoding=encoding)
+    def __call__(self, source: tables.Source, **options: Unpack[tables.Options]) -> Encoded:
+        table = tables.read(source, self.fields.columns, **options)
         return self.encode(read(table, self.fields))
 
     def encode(self, columns: Columns) -> Encoded:

@@ -23,7 +23,7 @@ class Vocabulary:
 
     @classmethod
     def learn(cls, column: Categories, min_count: int, hash_buckets: int | None) -> "Vocabulary":
-        """Give a row to each key that occurs `min_count` times, in an order that the rows' does not affect."""
+        """Give a row to each key that occurs `min_count` times, in sorted order."""
         levels = pl.DataFrame({"key": _keys(column.levels, hash_buckets), "count": column.counts()})
         kept = levels.group_by("key").agg(pl.sum("count")).filter(pl.col("count") >= min_count).sort("key")
         counts = kept["count"].to_numpy()
