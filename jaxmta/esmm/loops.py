@@ -1,0 +1,125 @@
+"""Running the core over any number of rows, in pieces whose shapes do not depend on that number."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from jaxmta import padding, progress
+from jaxmta.esmm.folding import Folding
+from jaxmta.esmm.network import ESMM, Logits, Params, with_base_rates
+from jaxmta.esmm.training import EMBEDDING_RATE, Batch, State, start, step
+from jaxmta.features import Encoded
+
+OPTIMIZER = optax.adamw(2e-3, weight_decay=0.0)
+
+_ROWS_A_CALL = 32_768
+_SCORED_ROWS = (64, 4096)
+# XLA's plain CPU matrix products are faster at these shapes than its YNNPACK fusions.
+_compile = functools.partial(jax.jit, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Trainer:
+    """Trains a model on rows that stay on the host."""
+
+    model: ESMM
+    batch_size: int
+    optimizer: optax.GradientTransformation = OPTIMIZER
+    embedding_rate: float = EMBEDDING_RATE
+    folding: Folding | None = None
+
+    def start(self, key: jax.Array, features: Encoded, base_rates: tuple[float, float]) -> State:
+        """An untrained state, which predicts this CTR and CVR for every row."""
+        return _start(self.model, self.optimizer, key, _take(features, np.arange(1)), np.float32(base_rates))
+
+    def epoch(
+        self, state: State, data: Batch, order: np.ndarray, advance: Callable[[int], Any] = int
+    ) -> tuple[State, float]:
+        """Step through the rows in this order, using up `state`. Also returns their mean loss.
+
+        `advance` is told of the rows as they are done.
+        """
+        capacity = max(_ROWS_A_CALL // self.batch_size, 1) * self.batch_size
+        totals: list[jax.Array] = []
+        for first in range(0, len(order), capacity):
+            rows = order[first : first + capacity]
+            batches = self._batches(data, rows, capacity)
+            jax.block_until_ready(totals[-1:])  # these batches were cut while the last ones ran
+            steps = -(-len(rows) // self.batch_size)
+            state, total = _steps(
+                self.model, self.optimizer, state, batches, steps, self.embedding_rate, self.folding
+            )
+            totals.append(total)
+            advance(len(rows))
+        return state, sum(map(float, totals)) / len(order)
+
+    def _batches(self, data: Batch, rows: np.ndarray, capacity: int) -> Batch:
+        taken = _take(data, padding.pad(rows, capacity))
+        taken.weight[len(rows) :] = 0
+        return jax.tree.map(
+            lambda array: array.reshape(capacity // self.batch_size, self.batch_size, *array.shape[1:]), taken
+        )
+
+
+def score(model: ESMM, params: Params, features: Encoded) -> Logits:
+    """The logits of every row, as NumPy arrays."""
+    rows = len(features.indices)
+    size = min(_SCORED_ROWS) if rows <= min(_SCORED_ROWS) else max(_SCORED_ROWS)
+    pieces = []
+    with progress.bar("Scoring", rows, "row") as bar:
+        for first in range(0, rows, size):
+            piece = _take(features, np.arange(first, first + size))
+            jax.block_until_ready(pieces[-1:])
+            pieces.append(_apply(model, params, piece))
+            bar.update(min(size, rows - first))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *pieces)
+
+
+def prepare(features: Encoded) -> Encoded:
+    """The features with each row in one piece of memory, and lists padded so that like widths are equal."""
+
+    def widen(array: np.ndarray) -> np.ndarray:
+        return padding.pad(array, padding.bucket(array.shape[1], least=4), axis=1)
+
+    indices, numbers = map(np.ascontiguousarray, (features.indices, features.numbers))
+    return Encoded(indices, numbers, *jax.tree.map(widen, (features.items, features.shares)))
+
+
+def _take(arrays: Any, rows: np.ndarray) -> Any:
+    return jax.tree.map(lambda array: array.take(rows, axis=0, mode="clip"), arrays)
+
+
+@functools.partial(_compile, static_argnums=(0, 1))
+def _start(
+    model: ESMM, optimizer: optax.GradientTransformation, key: jax.Array, features: Encoded, rates: jax.Array
+) -> State:
+    return start(with_base_rates(dict(model.init(key, features)), *rates), optimizer)
+
+
+@functools.partial(_compile, static_argnums=(0, 1), donate_argnums=2)
+def _steps(
+    model: ESMM,
+    optimizer: optax.GradientTransformation,
+    state: State,
+    batches: Batch,
+    steps: int,
+    embedding_rate: float,
+    folding: Folding | None,
+) -> tuple[State, jax.Array]:
+    def advance(number: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+        batch = jax.tree.map(lambda array: array[number], batches)
+        state, total = step(model, optimizer, carry[0], batch, embedding_rate, folding)
+        return state, carry[1] + total
+
+    return jax.lax.fori_loop(0, steps, advance, (state, jnp.zeros((), state.table.rows.dtype)))
+
+
+@functools.partial(_compile, static_argnums=0)
+def _apply(model: ESMM, params: Params, features: Encoded) -> Any:
+    return model.apply(params, features)
