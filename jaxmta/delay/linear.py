@@ -1,0 +1,37 @@
+"""The linear map from a click's features to its two scores, the logit and the log rate."""
+
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxmta.records import record
+
+
+@record("delay.Weights")
+class Weights(NamedTuple):
+    """The last axis holds the weight on the logit, then on the log rate. `bias` is not penalised."""
+
+    bias: Float[Array, "2"]
+    table: Float[Array, "size 2"]
+    slopes: Float[Array, "numeric 2"]
+
+
+def scores(
+    weights: Weights, indices: Int[Array, "rows fields"], numbers: Float[Array, "rows numeric"]
+) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:
+    """Each row's logit and log rate. Its indices must lie within the table."""
+    chex.assert_rank([indices, numbers], 2)
+    chex.assert_equal_shape_prefix([indices, numbers], 1)
+    table = jnp.asarray(weights.table)
+
+    # A field at a time: XLA's gather and scatter on a CPU are several times slower on all fields at once.
+    def add_field(total: Array, column: Array) -> tuple[Array, None]:
+        return total + table.at[column].get(mode="promise_in_bounds", wrap_negative_indices=False), None
+
+    total = weights.bias + jnp.matmul(numbers, weights.slopes, precision="highest")
+    if indices.size:
+        total, _ = jax.lax.scan(add_field, total, indices.T)
+    return total[:, 0], total[:, 1]

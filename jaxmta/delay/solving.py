@@ -1,0 +1,133 @@
+"""Chapelle's two fitters, L-BFGS and EM, as pure functions. Both minimise `objective.loss`."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array
+
+from jaxmta import solvers
+from jaxmta.delay import exponential
+from jaxmta.delay.conditioning import coordinates
+from jaxmta.delay.likelihood import expected_log_likelihood, will_convert
+from jaxmta.delay.linear import Weights, scores
+from jaxmta.delay.objective import Rows, loss, ridge
+from jaxmta.errors import check_choice
+from jaxmta.solvers import Minimum
+
+Method = Literal["lbfgs", "em"]
+METHODS = ("lbfgs", "em")
+TOLERANCE = 1e-9
+MAX_STEPS = 5000
+
+_M_STEP_EVALUATIONS = 100
+
+
+def base_rates(rows: Rows, size: int) -> Weights:
+    """A start for `solve`, with `size` rows in its table: the rate and the mean delay seen so far, and zeros."""
+    weight = jnp.broadcast_to(rows.weight, rows.time.shape)
+    seen = jnp.sum(weight * rows.converted)
+    waited = jnp.sum(weight * rows.converted * rows.time) + jnp.average(rows.time, weights=weight)
+    odds = (seen + 0.5) / (weight.sum() - seen + 0.5)
+    bias = jnp.log(jnp.stack([odds, (seen + 1) / jnp.where(waited > 0, waited, 1)]))
+    return Weights(bias, jnp.zeros((size, 2), bias.dtype), jnp.zeros((rows.numbers.shape[1], 2), bias.dtype))
+
+
+def solve(
+    start: Weights,
+    rows: Rows,
+    penalty: ArrayLike,
+    *,
+    method: Method = "lbfgs",
+    tolerance: ArrayLike = TOLERANCE,
+    max_steps: ArrayLike = MAX_STEPS,
+) -> Minimum:
+    """Find the weights with the least penalised loss. They are the result's `position`.
+
+    It works under `jit` and `vmap`, with only `method` static, and the weights and the loss can be
+    differentiated in the rows and the penalty.
+
+    Args:
+        tolerance: it has converged when it expects to gain no more than this in loss per click.
+        max_steps: the most evaluations of the loss for L-BFGS, or rounds for EM.
+    """
+    fixed = jax.lax.stop_gradient((start, rows, penalty))
+    found = descend(*fixed, method=method, tolerance=tolerance, max_steps=max_steps)
+    to_weights = coordinates(found.position, *fixed[1:])
+    origin = jax.tree.map(jnp.zeros_like, found.position)
+    position = solvers.implicit(lambda position: loss(to_weights(position), rows, penalty), origin)
+    return found._replace(position=to_weights(position), value=loss(found.position, rows, penalty))
+
+
+def descend(
+    start: Weights,
+    rows: Rows,
+    penalty: ArrayLike,
+    *,
+    method: Method,
+    tolerance: ArrayLike,
+    max_steps: ArrayLike,
+) -> Minimum:
+    """`solve` without derivatives, which is quicker to trace."""
+    check_choice("method", method, METHODS)
+    chex.assert_equal_shape_prefix([rows.indices, rows.numbers, rows.time, rows.converted], 1)
+    to_weights = coordinates(start, rows, penalty)
+    origin = jax.tree.map(jnp.zeros_like, start)
+    tolerance = tolerance * jnp.broadcast_to(rows.weight, rows.time.shape).sum()
+    if method == "em":
+        found = _expectation_maximisation(to_weights, origin, rows, penalty, tolerance, max_steps)
+    else:
+        found = solvers.lbfgs(
+            lambda position: loss(to_weights(position), rows, penalty),
+            origin,
+            tolerance=tolerance,
+            max_steps=max_steps,
+        )
+    return found._replace(position=to_weights(found.position))
+
+
+def _expectation_maximisation(
+    to_weights: Callable[[Weights], Weights],
+    origin: Weights,
+    rows: Rows,
+    penalty: ArrayLike,
+    tolerance: ArrayLike,
+    max_steps: ArrayLike,
+) -> Minimum:
+    """Alternate soft labels with regressions on them.
+
+    An M-step starts with the gradient of the true loss, so EM has converged when the M-step has nothing to do.
+    Until then, each is solved only to a small share of the last one's move.
+    """
+
+    def step(state: tuple[Weights, Array, Array, Array]) -> tuple[Weights, Array, Array, Array]:
+        position, slack, steps, _ = state
+        bound = _e_step(to_weights(position), rows, penalty)
+        found = solvers.lbfgs(
+            lambda moved: bound(to_weights(moved)),
+            position,
+            tolerance=tolerance + slack,
+            max_steps=_M_STEP_EVALUATIONS,
+        )
+        move = sum(jnp.sum((new - old) ** 2) for new, old in zip(found.position, position, strict=True))
+        return found.position, move / 100, steps + 1, found.converged & (found.steps == 1) & (slack == 0)
+
+    first = origin, jnp.zeros((), origin.bias.dtype), jnp.int32(0), jnp.bool(False)
+    position, _, steps, converged = jax.lax.while_loop(lambda s: ~s[3] & (s[2] < max_steps), step, first)
+    return Minimum(position, loss(to_weights(position), rows, penalty), steps, converged)
+
+
+def _e_step(weights: Weights, rows: Rows, penalty: ArrayLike) -> Callable[[Weights], Array]:
+    """The loss that the M-step minimises, with each pending click labelled by its chance under `weights`."""
+
+    def terms(weights: Weights) -> tuple[Array, Array]:
+        logit, log_rate = scores(weights, rows.indices, rows.numbers)
+        return logit, exponential.log_evidence(log_rate, rows.time, rows.converted, rows.resolution)
+
+    converts = jnp.where(rows.converted, 1, will_convert(*terms(weights)))
+    return lambda new: (
+        ridge(new, penalty) - jnp.sum(rows.weight * expected_log_likelihood(*terms(new), converts))
+    )
