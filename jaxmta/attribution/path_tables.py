@@ -1,0 +1,117 @@
+"""Journeys from a path table, whose row stands for all the journeys that took one path."""
+
+import re
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from jaxmta import tables
+from jaxmta.attribution.journeys import Journeys, Weights, assemble
+from jaxmta.attribution.paths import Paths, encode
+from jaxmta.errors import DataError
+
+MAX_REPEATS = 100_000
+_OTHER_SEPARATORS = (">", "→", "|", ",", ";")
+_REPEATED = re.compile(r"(.+?)\s+×\s*([1-9]\d*)", re.DOTALL)
+_BANNER_SIZE = re.compile(r"(?<!\d)(?!20\d\d)\d{3,4}\s+×\s*\d{2,4}$")
+
+
+def read_paths(
+    source: tables.Source,
+    *,
+    path: str,
+    conversions: str | None = None,
+    nulls: str | None = None,
+    value: str | None = None,
+    separator: str = ">",
+    **options: Unpack[tables.Options],
+) -> Journeys:
+    """Read a table with a row a path. The same path may be on several rows.
+
+    Args:
+        source: a file or a frame.
+        path: the column of channels in order, as text or as lists. A name may be in quotes, and `Email × 3`
+            is three touches. An empty path is a journey with no touch.
+        conversions: the column that counts the path's converting journeys, or says yes or no for one journey.
+            Only journeys meant for `predict` can do without.
+        nulls: the column that counts the journeys that took the path and did not convert.
+        value: the column with the total value of the path's conversions.
+        separator: what stands between two channels.
+        **options: `sheet`, `encoding` and `decimal`, as for every reader.
+    """
+    if not isinstance(separator, str) or not separator:
+        raise DataError(f"separator={separator!r} must be the text between two channels, such as '>'.")
+    named = [name for name in (path, conversions, nulls, value) if name is not None]
+    table = tables.read(source, tables.names(named, "read_paths"), **options)
+    names, paths = _paths(table, path, separator)
+    weights = _weights(table, conversions, nulls, value)
+    counts = {"rows": len(table), "rows_without_journeys": int((weights.journeys == 0).sum())}
+    return assemble(names, paths, weights, None, has_value=value is not None, counts=counts)
+
+
+def _weights(table: tables.Table, conversions: str | None, nulls: str | None, value: str | None) -> Weights:
+    def column(name: str | None) -> np.ndarray:
+        return np.zeros(len(table)) if name is None else table.numbers(name, empty=0.0, minimum=0)
+
+    flagged = conversions is not None and not table.holds_numbers(conversions)
+    converted = table.flags(str(conversions)).astype(float) if flagged else column(conversions)
+    one_journey_a_row = nulls is None and np.isin(converted, (0, 1)).all()
+    weights = Weights(converted, 1 - converted if one_journey_a_row else column(nulls), column(value))
+    if value is not None:
+        remedy = "Correct the row's conversions, or empty its value."
+        table.refuse((weights.value > 0) & (converted == 0), value, "has a value but no conversion", remedy)
+    return weights
+
+
+def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str], Paths]:
+    """Each row's path, as indices into a list of names. Only the distinct items are looked at one by one."""
+    lists = table.lists(column, separator)
+    items, codes = encode(lists.explode().drop_nulls())
+    paths = Paths(codes, lists.list.len().to_numpy().astype(np.int64))
+    parsed = [_name_and_repeats(item) for item in items]
+    names, repeats = [name for name, _ in parsed], np.array([count for _, count in parsed], np.int64)
+
+    def refuse(flags: list[bool], problem: str, remedy: str, touches: np.ndarray | bool = True) -> None:
+        if any(flags):
+            table.refuse(
+                paths.reduce(np.array(flags)[codes] & touches, np.logical_or), column, problem, remedy
+            )
+
+    if separator == ">" and any(arrows := [item.endswith(("-", "=", "–")) for item in items]):
+        before_separator = paths.positions < paths.spread(paths.lengths - 1)
+        remedy = "Pass the whole arrow, as in separator='->'; if the dash ends a name, pass separator=' > '."
+        refuse(arrows, "seems to have arrows between its channels", remedy, before_separator)
+    if paths.lengths.max() == 1 and (other := _evident_separator(items)):
+        remedy = f"Pass separator={other!r}."
+        refuse(
+            [other in item for item in items], f"has {other!r}, not {separator!r}, between channels", remedy
+        )
+    remedy = "If a name holds the separator, pass one with its spaces, as in separator=' > ', or rename it."
+    refuse([name.count('"') == 1 and name[0] == '"' for name in names], "has an unclosed quote", remedy)
+    refuse([not name for name in names], "has a channel with no name", "Name it, or remove it.")
+    refuse(list(repeats > MAX_REPEATS), f"repeats a touch over {MAX_REPEATS:,} times", "Correct the count.")
+    if (repeats > 1).any():
+        paths = Paths(np.repeat(codes, repeats[codes]), paths.reduce(repeats[codes]))
+    return names, paths
+
+
+def _name_and_repeats(item: str) -> tuple[str, int]:
+    """`"Paid Search" × 3` is Paid Search three times, while `Banner 300 × 250` is a name."""
+    match = None if _BANNER_SIZE.search(item) else _REPEATED.fullmatch(item)
+    name, repeats = (match[1], min(int(match[2][:9]), MAX_REPEATS + 1)) if match else (item, 1)
+    if len(name) > 1 and name[0] + name[-1] in ('""', "''", "“”"):
+        name = name[1:-1].strip()
+    return name, repeats
+
+
+def _evident_separator(cells: list[str]) -> str | None:
+    """A mark that must be a separator, since something that follows it also starts a path."""
+    for mark in _OTHER_SEPARATORS:
+        parts = pl.Series(cells).str.replace_all("[-=]>", ">").str.split(mark)
+        parts = parts.list.eval(pl.element().str.strip_chars())
+        if parts.list.slice(1).explode().is_in(parts.list.first().implode()).any():
+            return next(
+                whole for whole in ("-" + mark, "=" + mark, mark) if any(whole in cell for cell in cells)
+            )
+    return None

@@ -1,0 +1,103 @@
+"""One ridge-penalised logistic regression on all the journeys, solved on the host by Newton's method.
+
+Bags start from it, Shapley's game leans on it, and the probabilistic model's scores are calibrated by it.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxmta.attribution.journeys import Weights
+from jaxmta.attribution.paths import Paths
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+PENALTY = 1.0
+MAX_CHANNELS = 2_000
+
+
+def sigmoid(logit: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.maximum(logit, -700)))
+
+
+def informative(sets: Paths, weights: Weights) -> Weights:
+    """The weights to learn from. Journeys with no touch count only if both of their outcomes were recorded.
+
+    A log of touches holds no user who saw nothing and bought nothing, so its untouched journeys all convert.
+    """
+    counted = (sets.lengths > 0) | ((weights.conversions > 0) & (weights.nulls > 0))
+    return Weights(*(weight * counted for weight in weights))
+
+
+class Regression:
+    """The penalised log loss of some weighted rows. A point is the intercept followed by the coefficients."""
+
+    def __init__(self, features: "sparse.csr_array | np.ndarray", weights: Weights, penalty: float = PENALTY):
+        from scipy import sparse
+
+        ones = sparse.csr_array(np.ones((features.shape[0], 1)))
+        self.design = sparse.hstack([ones, sparse.csr_array(features)], "csr")
+        self.by_term = self.design.T.tocsr()
+        self.journeys, self.conversions = weights.journeys, weights.conversions
+        self.ridge = np.insert(np.full(features.shape[1], float(penalty)), 0, 0)
+        self.base = np.insert(
+            np.zeros(features.shape[1]), 0, np.log(weights.conversions.sum() / weights.nulls.sum())
+        )
+        self.first_step, _ = self.newton(self.base)
+
+    def slope(self, point: np.ndarray) -> np.ndarray:
+        residual = self.journeys * sigmoid(self.design @ point) - self.conversions
+        return self.by_term @ residual + self.ridge * point
+
+    def newton(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Newton's step from a point, and the Hessian there without the penalty."""
+        chance, weighted = sigmoid(self.design @ point), self.by_term.copy()
+        weighted.data *= (self.journeys * chance * (1 - chance))[weighted.indices]
+        hessian = (weighted @ self.design).toarray()
+        return -np.linalg.solve(hessian + np.diag(self.ridge), self.slope(point)), hessian
+
+    def solve(self, tolerance: float = 1e-6) -> np.ndarray:
+        """The minimum. Its last step is within `tolerance`, and its error about the square of that."""
+        point, step = self.base, self.first_step
+        for _ in range(200):
+            if np.abs(step).max() < tolerance:
+                break
+            step = step / max(np.abs(step).max() / 4, 1)
+            too_steep = abs(self.slope(point) @ step) / 2
+            while self.slope(point + step) @ step > too_steep:
+                step /= 2
+            point = point + step
+            step, _ = self.newton(point)
+        return point + step
+
+    def anchor(self, channel_fraction: float) -> tuple[np.ndarray, np.ndarray]:
+        """The minimum and Hessian of the quadratic that suits a regression on a share of the channels.
+
+        Its log odds have about that share of the full model's variance, so the loss is expanded where the
+        coefficients are shrunk to match. Bags need two steps fewer from there than from the full solution.
+        """
+        point = self.solve(tolerance=0.3)
+        point[1:] *= np.sqrt(channel_fraction)
+        logit = self.design @ point - point[0]
+        for _ in range(100):
+            chance = sigmoid(point[0] + logit)
+            converting, other = (np.average(each, weights=self.journeys) for each in (chance, 1 - chance))
+            shift = self.base[0] - np.log(converting / other)
+            point[0] += shift
+            if abs(shift) < 0.01:
+                break
+        step, hessian = self.newton(point)
+        return point + step, hessian
+
+    def doubts(self) -> list[str]:
+        """A warning if the score test finds, at the 5% level, that no channel matters."""
+        from scipy import special
+
+        channels = len(self.ridge) - 1
+        if channels == 1 or -self.slope(self.base) @ self.first_step > special.chdtri(channels, 0.05):
+            return []
+        return [
+            "conversion rates differ between channels by no more than chance, so this credit is mostly noise. "
+            "Add data, or use markov or a rule such as linear."
+        ]
