@@ -109,7 +109,7 @@ def _move(
     gradient: Array,
     tolerance: ArrayLike,
 ) -> _Search:
-    """Accept a point. A move over negative curvature is kept out of the memory, so directions lead downhill."""
+    """Accept a point. A move over negative curvature is not remembered, so directions lead downhill."""
     convex = jnp.vdot(position - memory.params, gradient - memory.updates) > 0
     memory = memory._replace(updates=jnp.where(convex, memory.updates, gradient))
     uphill, memory = directions.update(gradient, memory, position)

@@ -17,17 +17,19 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
-from jaxmta.delay.linear import Weights, scores
-from jaxmta.delay.objective import Rows, information
+from jaxmta.delay.linear import Weights
+from jaxmta.delay.objective import Rows
 
 _LEAST_CURVATURE = 1e-3  # of a weight that neither the data nor the penalty holds
 
 
-def coordinates(origin: Weights, rows: Rows, penalty: ArrayLike) -> Callable[[Weights], Weights]:
-    """The map from whitened coordinates to weights. It sends zero to `origin`."""
-    weight = jnp.broadcast_to(rows.weight, rows.time.shape).astype(origin.bias.dtype)
+def coordinates(
+    origin: Weights, rows: Rows, penalty: ArrayLike, information: Float[Array, "2 2"]
+) -> Callable[[Weights], Weights]:
+    """The map from whitened coordinates to weights. Zero goes to `origin`, where `information` holds."""
+    weight = rows.counts.astype(origin.bias.dtype)
     weight = weight / jnp.maximum(weight.sum(), jnp.finfo(weight.dtype).tiny)
-    curvature, axes = _principal_axes(information(*scores(origin, rows.indices, rows.numbers), rows))
+    curvature, axes = _principal_axes(information)
     penalty = jnp.maximum(penalty, _LEAST_CURVATURE)
 
     shares, fields = _shares(rows.indices, weight, len(origin.table))
@@ -58,7 +60,7 @@ def _principal_axes(fisher: Float[Array, "2 2"]) -> tuple[Float[Array, "2"], Flo
 def _shares(
     indices: Int[Array, "rows fields"], weight: Float[Array, "rows"], size: int
 ) -> tuple[Float[Array, "size 1"], Int[Array, "size"]]:
-    """For each row of the table, the weight of the clicks that use it, and the field through which they do."""
+    """For each row of the table, the share of the clicks that use it, and the field that it is in."""
 
     def add_field(found: tuple[Array, Array], field: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
         (shares, fields), (number, column) = found, field

@@ -1,4 +1,4 @@
-"""The exponential delay, as functions of its log rate. The rest of the model knows delays through these alone."""
+"""The exponential delay, as functions of its log rate. The model knows delays through these alone."""
 
 import jax.numpy as jnp
 from jax.typing import ArrayLike

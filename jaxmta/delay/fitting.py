@@ -15,7 +15,7 @@ from jaxmta.records import record
 
 _BINS = 8
 _LEAST_CLICKS_TO_TUNE = 20
-_LARGEST_RATE_ERROR = 0.25
+_LARGEST_RATE_ERROR = 0.25  # as a share of the rate
 
 
 @record("delay.Fit")
@@ -93,9 +93,12 @@ def fit(
             penalty, losses = training.tune(problem, random, bar)
         penalty = 1.0 if penalty is None else float(penalty)
         found = problem.solve(problem.start, penalty, method, solving.TOLERANCE, int(max_steps), bar)
-        rate, error = problem.final_rate(found.position)
+        survey = problem.survey(found.position)
         weights, converged = jax.device_get(found.position), bool(found.converged)
-    error = error if clicks.converted.any() else math.inf
+    rate, error = (
+        float(survey.final_rate),
+        float(survey.final_rate_error) if clicks.converted.any() else math.inf,
+    )
     doubts = _doubts(clicks, converged, int(found.steps), rate, error)
     for message in doubts:
         warn(message)
@@ -110,23 +113,23 @@ def fit(
         steps=int(found.steps),
         loss=float(found.value) / len(clicks),
         final_rate=rate,
-        final_rate_error=rate * error,
+        final_rate_error=error,
         counts=clicks.counts,
         warnings=(*clicks.warnings, *doubts),
     )
 
 
-def _doubts(clicks: Clicks, converged: bool, steps: int, rate: float, relative_error: float) -> list[str]:
+def _doubts(clicks: Clicks, converged: bool, steps: int, rate: float, error: float) -> list[str]:
     doubts = []
     if not converged:
         doubts.append(
             f"the fit has not converged after {steps:,} steps. Raise max_steps or the penalty; "
             "where follow-up is short, method='lbfgs' needs far fewer steps than 'em'."
         )
-    if not relative_error <= _LARGEST_RATE_ERROR:
+    if not error <= _LARGEST_RATE_ERROR * rate:
         doubts.append(
             f"the final conversion rate is not identified: {clicks.counts['converted']:,} of {len(clicks):,} "
-            f"clicks have converted, in up to {max(clicks.time.max(), 0):,.3g} days of follow-up, and rates far "
-            f"from the fitted {rate:.2%} explain that about as well. Add more clicks, above all older ones."
+            f"clicks have converted, in up to {max(clicks.time.max(), 0):,.3g} days of follow-up, and "
+            f"rates far from the fitted {rate:.2%} fit about as well. Add clicks, above all older ones."
         )
     return doubts

@@ -25,9 +25,14 @@ def log_likelihood(
         resolution: for times that are differences of rounded stamps, such as dates, the length of one step.
     """
     _assert_same_rows(logit, log_rate, time, converted)
-    log_p = jax.nn.log_sigmoid(logit)
-    log_converts = log_p + exponential.log_evidence(log_rate, time, converted, resolution)
-    return jnp.where(converted, log_converts, jnp.logaddexp(log_p - logit, log_converts))
+    evidence = exponential.log_evidence(log_rate, time, converted, resolution)
+    # With odds o and evidence v, this is log(o v + pending) - log(o + 1). Each sum is divided by its larger
+    # term, so nothing overflows, and the value and gradient together cost two exponentials and one logarithm.
+    likely, explained = logit > 0, jnp.logical_or(converted, logit + evidence > 0)
+    prior = jnp.exp(jnp.where(likely, -logit, logit))
+    posterior = jnp.exp(jnp.where(converted, -jnp.inf, jnp.where(explained, -1, 1) * (logit + evidence)))
+    larger = jnp.where(explained, jnp.where(likely, 0, logit) + evidence, jnp.where(likely, -logit, 0))
+    return larger + jnp.log1p((posterior - prior) / (1 + prior))
 
 
 def will_convert(logit: Float[Array, "*rows"], log_survival: Float[Array, "*rows"]) -> Float[Array, "*rows"]:
@@ -47,7 +52,7 @@ def converts_between(
 def expected_log_likelihood(
     logit: Float[Array, "*rows"], log_evidence: Float[Array, "*rows"], converts: Float[Array, "*rows"]
 ) -> Float[Array, "*rows"]:
-    """What the M-step maximises: a logistic regression on soft labels, and a delay regression weighted by them."""
+    """What the M-step maximises: a logistic regression on soft labels, and a weighted delay regression."""
     return converts * (logit + log_evidence) - jax.nn.softplus(logit)
 
 

@@ -1,5 +1,6 @@
 """The linear map from a click's features to its two scores, the logit and the log rate."""
 
+import functools
 from typing import NamedTuple
 
 import chex
@@ -28,6 +29,8 @@ def scores(
     table = jnp.asarray(weights.table)
 
     # A field at a time: XLA's gather and scatter on a CPU are several times slower on all fields at once.
+    # The checkpoint spares the gradient a copy of the indices.
+    @functools.partial(jax.checkpoint, prevent_cse=False)
     def add_field(total: Array, column: Array) -> tuple[Array, None]:
         return total + table.at[column].get(mode="promise_in_bounds", wrap_negative_indices=False), None
 

@@ -10,6 +10,8 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxmta.delay.likelihood import log_likelihood
 from jaxmta.delay.linear import Weights, scores
 
+_VAGUE = 0.01  # information about the log rate in a log that has none
+
 
 class Rows(NamedTuple):
     """Clicks as arrays.
@@ -29,6 +31,31 @@ class Rows(NamedTuple):
     weight: Float[Array, "rows"] | float = 1.0
     resolution: ArrayLike | None = None
 
+    @property
+    def counts(self) -> Float[Array, "rows"]:
+        """`weight`, with one entry a row."""
+        return jnp.full(self.time.shape, self.weight, jnp.result_type(self.time, float))
+
+    def log_likelihood(
+        self, logit: Float[Array, "rows"], log_rate: Float[Array, "rows"]
+    ) -> Float[Array, "rows"]:
+        return log_likelihood(logit, log_rate, self.time, self.converted, self.resolution)
+
+
+class Survey(NamedTuple):
+    """What some rows say at some weights.
+
+    Attributes:
+        loss: their summed negative log likelihood.
+        information: the empirical Fisher information about the two biases.
+        final_rate: their mean probability of converting in the end.
+    """
+
+    loss: Float[Array, ""]
+    information: Float[Array, "2 2"]
+    final_rate: Float[Array, ""]
+    final_rate_error: Float[Array, ""]
+
 
 def ridge(weights: Weights, penalty: ArrayLike) -> Float[Array, ""]:
     """Half the penalty, times the squares of all weights but the biases."""
@@ -37,33 +64,24 @@ def ridge(weights: Weights, penalty: ArrayLike) -> Float[Array, ""]:
 
 def loss(weights: Weights, rows: Rows, penalty: ArrayLike) -> Float[Array, ""]:
     """The rows' summed negative log likelihood, plus the ridge."""
-    logit, log_rate = scores(weights, rows.indices, rows.numbers)
-    fits = log_likelihood(logit, log_rate, rows.time, rows.converted, rows.resolution)
+    fits = rows.log_likelihood(*scores(weights, rows.indices, rows.numbers))
     return ridge(weights, penalty) - jnp.sum(rows.weight * fits)
 
 
-def information(
-    logit: Float[Array, "rows"], log_rate: Float[Array, "rows"], rows: Rows
-) -> Float[Array, "2 2"]:
-    """The empirical Fisher information about the two biases, at these scores."""
-
-    def total(logit: Array, log_rate: Array) -> Array:
-        return log_likelihood(logit, log_rate, rows.time, rows.converted, rows.resolution).sum()
-
-    gradients = jnp.stack(jax.grad(total, (0, 1))(logit, log_rate))
-    return jnp.matmul(gradients * rows.weight, gradients.T, precision="highest")
-
-
-def final_rate(weights: Weights, rows: Rows) -> tuple[Float[Array, ""], Float[Array, ""]]:
-    """The rows' mean probability of converting in the end, and its standard error over itself.
+def survey(weights: Weights, rows: Rows) -> Survey:
+    """Look at the rows once, at these weights.
 
     The error is the delta method's, with both biases unknown and the other weights taken as they are.
     It grows without limit as a rare, quick conversion and a common, slow one come to look alike.
     """
     logit, log_rate = scores(weights, rows.indices, rows.numbers)
-    fisher = information(logit, log_rate, rows)
-    about_logit = fisher[0, 0] - jnp.where(fisher[1, 1] > 0, fisher[0, 1] ** 2 / fisher[1, 1], 0)
-    weight = jnp.broadcast_to(rows.weight, logit.shape)
-    expected = weight * jax.nn.sigmoid(logit)
-    elasticity = jnp.vdot(expected, jax.nn.sigmoid(-logit)) / expected.sum()
-    return expected.sum() / weight.sum(), elasticity / jnp.sqrt(jnp.maximum(about_logit, 0))
+    fits, pull_back = jax.vjp(rows.log_likelihood, logit, log_rate)
+    first, second = pull_back(jnp.ones_like(fits))
+    chance = jax.nn.sigmoid(logit)
+    terms = first * first, first * second, second * second, fits, chance, chance * (1 - chance)
+    a, b, c, total, expected, spread = (jnp.sum(rows.weight * term) for term in terms)
+    clicks = rows.counts.sum()
+    about_logit = jnp.maximum(a - b * b / (c + _VAGUE), 0)
+    return Survey(
+        -total, jnp.array([[a, b], [b, c]]), expected / clicks, spread / clicks / jnp.sqrt(about_logit)
+    )

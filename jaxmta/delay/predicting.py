@@ -78,7 +78,7 @@ def _score(weights: Weights, window: float, *arrays: np.ndarray) -> np.ndarray:
     block = _BLOCKS[rows > 8 * _BLOCKS[0]]
     table = padding.pad(weights.table, padding.bucket(len(weights.table), least=256))
     with jax.enable_x64(True):
-        weights = jax.device_put(weights._replace(table=table))
+        weights = Weights(*jax.device_put([weights.bias, table, weights.slopes]))
         parts = [
             _predict(weights, window, *(padding.pad(array[start : start + block], block) for array in arrays))
             for start in range(0, rows, block)

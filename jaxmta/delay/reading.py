@@ -54,7 +54,7 @@ class Clicks:
         return f"Clicks({', '.join(f'{name}={count:,}' for name, count in self.counts.items())})"
 
     def summary(self) -> pl.DataFrame:
-        """One row: how many clicks were kept, converted and pending, and how many rows were left out, and why."""
+        """One row: the clicks kept, converted and pending, and the rows left out for each reason."""
         return pl.DataFrame([self.counts])
 
 
@@ -95,8 +95,8 @@ def read(
     kept = ~(seen.late | seen.early)
     if not kept.any():
         raise DataError(
-            f"no click of {table.name} is left: each comes after as_of={as_of!r}, or after its own conversion. "
-            f"Check as_of, {click_time!r} and {conversion_time!r}."
+            f"no click of {table.name} is left: each comes after as_of={as_of!r}, or after its own "
+            f"conversion. Check as_of, {click_time!r} and {conversion_time!r}."
         )
     columns = features.read(table, fields)
     warnings = features.check_leaks(table, columns, conversion_time, bought.known)

@@ -6,15 +6,16 @@ from typing import Literal
 import chex
 import jax
 import jax.numpy as jnp
+import optax
 from jax.typing import ArrayLike
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from jaxmta import solvers
 from jaxmta.delay import exponential
 from jaxmta.delay.conditioning import coordinates
 from jaxmta.delay.likelihood import expected_log_likelihood, will_convert
 from jaxmta.delay.linear import Weights, scores
-from jaxmta.delay.objective import Rows, loss, ridge
+from jaxmta.delay.objective import Rows, loss, ridge, survey
 from jaxmta.errors import check_choice
 from jaxmta.solvers import Minimum
 
@@ -24,11 +25,14 @@ TOLERANCE = 1e-9
 MAX_STEPS = 5000
 
 _M_STEP_EVALUATIONS = 100
+_EM_STRICTNESS = (
+    0.01  # EM creeps along the flattest direction, where a small gradient is still far from the end
+)
 
 
 def base_rates(rows: Rows, size: int) -> Weights:
-    """A start for `solve`, with `size` rows in its table: the rate and the mean delay seen so far, and zeros."""
-    weight = jnp.broadcast_to(rows.weight, rows.time.shape)
+    """A start for `solve`, with a table of `size` rows: the rate and mean delay seen so far, and zeros."""
+    weight = rows.counts
     seen = jnp.sum(weight * rows.converted)
     waited = jnp.sum(weight * rows.converted * rows.time) + jnp.average(rows.time, weights=weight)
     odds = (seen + 0.5) / (weight.sum() - seen + 0.5)
@@ -54,9 +58,9 @@ def solve(
         tolerance: it has converged when it expects to gain no more than this in loss per click.
         max_steps: the most evaluations of the loss for L-BFGS, or rounds for EM.
     """
-    fixed = jax.lax.stop_gradient((start, rows, penalty))
-    found = descend(*fixed, method=method, tolerance=tolerance, max_steps=max_steps)
-    to_weights = coordinates(found.position, *fixed[1:])
+    start, fixed = jax.lax.stop_gradient((start, (rows, penalty, survey(start, rows).information)))
+    found = descend(start, *fixed, method=method, tolerance=tolerance, max_steps=max_steps)
+    to_weights = coordinates(found.position, *fixed)
     origin = jax.tree.map(jnp.zeros_like, found.position)
     position = solvers.implicit(lambda position: loss(to_weights(position), rows, penalty), origin)
     return found._replace(position=to_weights(position), value=loss(found.position, rows, penalty))
@@ -66,19 +70,22 @@ def descend(
     start: Weights,
     rows: Rows,
     penalty: ArrayLike,
+    information: Float[Array, "2 2"],
     *,
     method: Method,
     tolerance: ArrayLike,
     max_steps: ArrayLike,
 ) -> Minimum:
-    """`solve` without derivatives, which is quicker to trace."""
+    """`solve` without derivatives, which is quicker to trace, given the `survey` at its start."""
     check_choice("method", method, METHODS)
     chex.assert_equal_shape_prefix([rows.indices, rows.numbers, rows.time, rows.converted], 1)
-    to_weights = coordinates(start, rows, penalty)
+    to_weights = coordinates(start, rows, penalty, information)
     origin = jax.tree.map(jnp.zeros_like, start)
-    tolerance = tolerance * jnp.broadcast_to(rows.weight, rows.time.shape).sum()
+    tolerance = tolerance * rows.counts.sum()
     if method == "em":
-        found = _expectation_maximisation(to_weights, origin, rows, penalty, tolerance, max_steps)
+        found = _expectation_maximisation(
+            to_weights, origin, rows, penalty, tolerance * _EM_STRICTNESS, max_steps
+        )
     else:
         found = solvers.lbfgs(
             lambda position: loss(to_weights(position), rows, penalty),
@@ -99,7 +106,7 @@ def _expectation_maximisation(
 ) -> Minimum:
     """Alternate soft labels with regressions on them.
 
-    An M-step starts with the gradient of the true loss, so EM has converged when the M-step has nothing to do.
+    An M-step starts with the gradient of the true loss, so EM has converged when it has nothing to do.
     Until then, each is solved only to a small share of the last one's move.
     """
 
@@ -112,7 +119,7 @@ def _expectation_maximisation(
             tolerance=tolerance + slack,
             max_steps=_M_STEP_EVALUATIONS,
         )
-        move = sum(jnp.sum((new - old) ** 2) for new, old in zip(found.position, position, strict=True))
+        move = optax.tree.norm(optax.tree.sub(found.position, position), squared=True)
         return found.position, move / 100, steps + 1, found.converged & (found.steps == 1) & (slack == 0)
 
     first = origin, jnp.zeros((), origin.bias.dtype), jnp.int32(0), jnp.bool(False)

@@ -7,6 +7,7 @@ folds, all penalties and later logs of a like size share one compiled program.
 import dataclasses
 import functools
 import math
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,7 +16,7 @@ from tqdm import tqdm
 from jaxmta import padding
 from jaxmta.delay import objective, solving
 from jaxmta.delay.linear import Weights
-from jaxmta.delay.objective import Rows
+from jaxmta.delay.objective import Rows, Survey
 from jaxmta.delay.reading import Clicks
 from jaxmta.delay.solving import Method
 from jaxmta.features import Encoder
@@ -46,13 +47,12 @@ class Problem:
         exact = clicks.stamps.resolution <= _EXACT
         # A delay of 0 stands for the first half step: its middle keeps the density's maximum finite.
         time = np.maximum(clicks.time, step / 4) if exact else clicks.time
-        rows = Rows(
-            padding.pad(encoded.indices.T, length, axis=1),
-            padding.pad(encoded.numbers, length),
-            *(padding.pad(column, length) for column in (time, clicks.converted, np.ones(len(clicks)))),
-            resolution=None if exact else np.float64(step),
-        )
-        rows = jax.device_put(rows)
+        indices = padding.pad(encoded.indices.T, length, axis=1)
+        others = [
+            padding.pad(array, length)
+            for array in (encoded.numbers, time, clicks.converted, np.ones(len(clicks)))
+        ]
+        rows = Rows(*jax.device_put([indices, *others, None if exact else step]))
         return cls(rows, _base_rates(rows, padding.bucket(encoder.size, least=256)), clicks.converted)
 
     def only(self, mask: np.ndarray) -> "Problem":
@@ -68,20 +68,18 @@ class Problem:
         stretch, steps = min(max(_WORK_BETWEEN_REPORTS // work, 5), 200), 0
         while True:
             allowed = min(stretch, max_steps - steps)
-            found = _descend(start, self.rows, float(penalty), method, tolerance, allowed)
+            information = _survey(start, self.rows).information
+            found = _descend(
+                start, self.rows, penalty, information, method=method, tolerance=tolerance, max_steps=allowed
+            )
             taken = int(found.steps)
             bar.update(taken)
             start, steps, stretch = found.position, steps + taken, 2 * stretch
             if found.converged or taken < allowed or steps >= max_steps:
                 return found._replace(steps=steps)
 
-    def loss(self, weights: Weights) -> float:
-        """The negative log likelihood, summed."""
-        return float(_loss(weights, self.rows))
-
-    def final_rate(self, weights: Weights) -> tuple[float, float]:
-        rate, error = _final_rate(weights, self.rows)
-        return float(rate), float(error)
+    def survey(self, weights: Weights) -> Survey:
+        return jax.device_get(_survey(weights, self.rows))
 
 
 def tune(problem: Problem, random: np.random.Generator, bar: tqdm) -> tuple[float, dict[float, float]]:
@@ -99,7 +97,9 @@ def tune(problem: Problem, random: np.random.Generator, bar: tqdm) -> tuple[floa
             train.solve(start, penalty, "lbfgs", _TUNING_TOLERANCE, solving.MAX_STEPS, bar).position
             for (train, _), start in zip(folds, starts, strict=True)
         ]
-        losses[penalty] = sum(test.loss(weights) for (_, test), weights in zip(folds, fits, strict=True))
+        losses[penalty] = sum(
+            float(test.survey(weights).loss) for (_, test), weights in zip(folds, fits, strict=True)
+        )
         return fits
 
     best, fits = _FIRST_PENALTY, attempt(_FIRST_PENALTY, [problem.start] * len(folds))
@@ -142,20 +142,11 @@ def _by_row(rows: Rows) -> Rows:
 _base_rates = jax.jit(solving.base_rates, static_argnames="size")
 
 
+@jax.jit
+def _survey(weights: Weights, rows: Rows) -> Survey:
+    return objective.survey(weights, _by_row(rows))
+
+
 @functools.partial(jax.jit, static_argnames="method")
-def _descend(
-    start: Weights, rows: Rows, penalty: float, method: Method, tolerance: float, max_steps: int
-) -> Minimum:
-    return solving.descend(
-        start, _by_row(rows), penalty, method=method, tolerance=tolerance, max_steps=max_steps
-    )
-
-
-@jax.jit
-def _loss(weights: Weights, rows: Rows) -> jax.Array:
-    return objective.loss(weights, _by_row(rows), 0.0)
-
-
-@jax.jit
-def _final_rate(weights: Weights, rows: Rows) -> tuple[jax.Array, jax.Array]:
-    return objective.final_rate(weights, _by_row(rows))
+def _descend(start: Weights, rows: Rows, penalty: float, information: jax.Array, **settings: Any) -> Minimum:
+    return solving.descend(start, _by_row(rows), penalty, information, **settings)

@@ -51,7 +51,7 @@ def clicks(
         mean_delay: that click's mean delay, in days.
         categorical: each field's number of values; the k-th is 1/k as common as the first.
         numeric: log-normal fields, which act through their logarithms.
-        spread: the standard deviation that the features' weights give the logit. The log rate's is half of it.
+        spread: about the standard deviation of the logit over the clicks. The log rate's is half of it.
     """
     check_count("size", size)
     check_number("days", days, high=36_500, above=True)

@@ -1,0 +1,101 @@
+import functools
+
+import jax
+import numpy as np
+import pytest
+from scipy import optimize, special
+
+from jaxmta import delay
+
+SIZE = 12
+
+
+def log(seed, length=1500):
+    random = np.random.default_rng(seed)
+    indices = np.stack([random.integers(0, 3, length), random.integers(3, 11, length)], axis=1)
+    numbers = 5 + 2 * random.normal(size=(length, 1))
+    logit, log_rate = (random.normal(0, 0.4, (SIZE, 2))[indices].sum(1) - 0.2 * numbers).T
+    wait, elapsed = random.exponential(np.exp(-log_rate)), random.uniform(0, 20, length)
+    converted = (random.random(length) < special.expit(logit)) & (wait < elapsed)
+    return delay.Rows(indices, numbers, np.where(converted, wait, elapsed), converted, np.ones(length))
+
+
+@functools.partial(jax.jit, static_argnames="method")
+def solve(rows, penalty, method="lbfgs"):
+    return delay.solve(delay.base_rates(rows, SIZE), rows, penalty, method=method)
+
+
+def flat(weights):
+    return np.vstack(weights).ravel()
+
+
+def by_scipy(rows, penalty):
+    """The paper's loss on a dense matrix, by BFGS with numerical gradients."""
+    matrix = np.hstack([np.ones((len(rows.time), 1)), np.eye(SIZE)[rows.indices].sum(1), rows.numbers])
+
+    def loss(weights):
+        logit, log_rate = (matrix @ weights.reshape(-1, 2)).T
+        p, rate = special.expit(logit), np.exp(log_rate)
+        late = p * np.exp(-rate * rows.time)
+        fits = np.log(np.where(rows.converted, rate * late, 1 - p + late))
+        return (penalty / 2 * weights[2:] @ weights[2:] - rows.weight @ fits) / len(fits)
+
+    start = np.zeros(2 * matrix.shape[1])
+    found = optimize.minimize(loss, start, jac="3-point", options={"gtol": 1e-9})
+    return found.x, found.fun * len(rows.time)
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "em"])
+def test_both_fitters_reach_scipys_optimum_in_float32(method):
+    rows = log(0)
+    weights, loss = by_scipy(rows, 2.0)
+    found = solve(rows, 2.0, method)
+    assert found.converged
+    assert found.position.table.dtype == np.float32
+    assert found.value == pytest.approx(loss, rel=1e-6)
+    np.testing.assert_allclose(flat(found.position), weights, atol=2e-3)
+
+
+def test_lbfgs_takes_few_steps():
+    assert solve(log(0), 2.0).steps < 30
+
+
+def test_a_weight_counts_as_repeated_rows():
+    rows = log(1)
+    picked = np.repeat(np.arange(0, 1500, 2), 2)
+    repeated = solve(jax.tree.map(lambda array: array[picked], rows), 2.0)
+    weighted = solve(rows._replace(weight=np.tile([2.0, 0.0], 750)), 2.0)
+    np.testing.assert_allclose(flat(weighted.position), flat(repeated.position), atol=1e-3)
+
+
+def test_many_advertisers_at_once():
+    logs, penalties = [log(seed) for seed in range(3)], np.array([0.5, 2.0, 50.0])
+    together = jax.vmap(solve)(jax.tree.map(lambda *arrays: np.stack(arrays), *logs), penalties)
+    assert together.converged.all()
+    for number, (rows, penalty) in enumerate(zip(logs, penalties.tolist(), strict=True)):
+        np.testing.assert_allclose(
+            together.position.table[number], solve(rows, penalty).position.table, atol=1e-3
+        )
+
+
+def test_derivatives_of_the_solution_agree_with_refitting():
+    rows = log(0)
+
+    def outputs(penalty, stretch):
+        found = solve(rows._replace(time=rows.time * stretch), penalty)
+        return found.position.table[4, 0] + found.position.bias[1] + found.value / 100
+
+    by_penalty, by_stretch = jax.jit(jax.grad(outputs, (0, 1)))(2.0, 1.0)
+    (below, low), (above, high) = by_scipy(rows, 1.95), by_scipy(rows, 2.05)
+    change = (above - below)[[10, 1]].sum() + (high - low) / 100
+    assert by_penalty == pytest.approx(change / 0.1, rel=0.02)
+    assert by_stretch == pytest.approx(rows.converted.sum() / 100 - 1, abs=5e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("method", ["lbfgs", "em"])
+def test_it_follows_the_dtype(dtype, method):
+    rows = jax.tree.map(lambda array: array.astype(dtype) if array.dtype == float else array, log(0))
+    with jax.enable_x64(True):
+        found = jax.eval_shape(lambda rows: solve(rows._replace(weight=1.0), 2.0, method), rows)
+    assert {leaf.dtype for leaf in [*found.position, found.value]} == {np.dtype(dtype)}
