@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 Objective = Callable[[Any], Float[Array, ""]]
 
+_MEMORY = 6  # on a scaled problem, more pairs save fewer steps than they cost
 _SUFFICIENT_DECREASE = 1e-4
 _SMALLEST_STEP = 1e-12
 
@@ -37,9 +38,7 @@ class _Search(NamedTuple):
     converged: Bool[Array, ""]
 
 
-def lbfgs(
-    objective: Objective, start: Any, *, tolerance: ArrayLike, max_steps: ArrayLike, memory: int = 10
-) -> Minimum:
+def lbfgs(objective: Objective, start: Any, *, tolerance: ArrayLike, max_steps: ArrayLike) -> Minimum:
     """Minimise a function of a pytree by optax's L-BFGS directions and a backtracking line search.
 
     Scale the problem so that its Hessian is near the identity. It has converged when both the identity and
@@ -50,7 +49,7 @@ def lbfgs(
     """
     flat, unflatten = ravel_pytree(start)
     evaluate = jax.value_and_grad(lambda position: objective(unflatten(position)))
-    directions = optax.scale_by_lbfgs(memory)
+    directions = optax.scale_by_lbfgs(_MEMORY)
 
     def unfinished(state: tuple[_Search, Array]) -> Array:
         search, steps = state
@@ -70,7 +69,7 @@ def lbfgs(
     zero = jnp.zeros((), flat.dtype)
     # A count of 1 skips optax's cautious first step, which a scaled problem does not need.
     empty = directions.init(flat)._replace(
-        count=jnp.int32(1), params=flat, weights_memory=jnp.zeros(memory, flat.dtype)
+        count=jnp.int32(1), params=flat, weights_memory=jnp.zeros(_MEMORY, flat.dtype)
     )
     first = _Search(flat, zero + jnp.inf, jnp.zeros_like(flat), zero, zero + 1, empty, jnp.bool(False))
     search, steps = jax.lax.while_loop(unfinished, step, (first, jnp.int32(0)))

@@ -22,24 +22,24 @@ def check_leaks(
     """
     if rows is not None:
         columns, outcome = columns.take(rows), outcome[rows]
-    if min(outcome.sum(), (~outcome).sum()) < _LEAST_OF_EACH_OUTCOME:
+    rarer = min(outcome.sum(), (~outcome).sum())
+    if not rarer:
         return ()
-    messages = []
-    for name, groups in zip(columns.fields.names, _groups(columns, outcome), strict=True):
+    fields, too_few, messages = columns.fields, rarer < _LEAST_OF_EACH_OUTCOME, []
+    for name, groups in zip(fields.names, _groups(columns, outcome), strict=True):
         counts = np.bincount(groups)
         positives = np.bincount(groups[outcome], minlength=len(counts))
         found, mistaken = _hit_rates(positives, counts - positives)
-        if found - mistaken < _SUSPECT_SEPARATION:
+        suspect = not too_few and found - mistaken >= _SUSPECT_SEPARATION
+        if (suspect or too_few) and name in fields.categorical + fields.numeric:
+            relabelled = suspect and (found, mistaken) == (1, 0) and np.count_nonzero(counts) == 2
+            if relabelled or _same_cells(table, name, label):
+                raise DataError(
+                    f"column {name!r} of {table.name} is a copy of the label {label!r}: "
+                    "its value tells the outcome of every row. Leave it out of the features."
+                )
+        if not suspect:
             continue
-        exact = found == 1 and mistaken == 0
-        if (exact and np.count_nonzero(counts) == 2 and name not in columns.fields.lists) or (
-            name in (*columns.fields.categorical, *columns.fields.numeric)
-            and table.text(name).equals(table.text(label))
-        ):
-            raise DataError(
-                f"column {name!r} of {table.name} is a copy of the label {label!r}: "
-                "its value tells the outcome of every row. Leave it out of the features."
-            )
         messages.append(
             f"feature {name!r} nearly gives {label!r} away: by its value, or by being empty, it picks out "
             f"{found:.0%} of the rows with that outcome and {mistaken:.0%} of the rest. "
@@ -48,6 +48,13 @@ def check_leaks(
     for message in messages:
         warn(message)
     return tuple(messages)
+
+
+def _same_cells(table: tables.Table, name: str, label: str) -> bool:
+    try:
+        return table.text(name).equals(table.text(label))
+    except DataError:  # floats too large to be read as text
+        return False
 
 
 def _hit_rates(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, float]:

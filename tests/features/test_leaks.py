@@ -71,6 +71,9 @@ def test_the_check_can_be_limited_to_some_rows():
     assert check("categorical", clicked, rows=clicked) == ()
 
 
-def test_a_handful_of_rows_proves_nothing():
+def test_on_a_handful_of_rows_only_the_same_cells_are_a_copy():
     outcome = np.array([True, True, False, False])
     assert check("categorical", ["a", "a", "b", "b"], outcome) == ()
+    assert check("numeric", [1e300, 1e300, 0.0, 0.0], outcome) == ()
+    with pytest.raises(DataError, match="copy of the label"):
+        check("categorical", outcome, outcome)
