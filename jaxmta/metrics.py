@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import optimize, special
 
 from jaxmta.errors import DataError, check_count
 
@@ -46,6 +47,16 @@ def calibration_error(outcome: ArrayLike, probability: ArrayLike, bins: int = 10
         return math.nan
     groups = np.searchsorted(np.quantile(probability, np.arange(1, bins) / bins), probability)
     return float(np.abs(np.bincount(groups, probability - outcome)).sum() / len(outcome))
+
+
+def calibrating_shift(logit: np.ndarray, rate: float, weights: np.ndarray | None = None) -> float:
+    """What to add to every logit so that the probabilities' weighted mean is `rate`."""
+    logit, target = np.asarray(logit, float), special.logit(rate)
+
+    def excess(shift: float) -> float:
+        return np.average(special.expit(logit + shift), weights=weights) - rate
+
+    return optimize.brentq(excess, target - logit.max() - 1, target - logit.min() + 1, xtol=1e-9)
 
 
 def _paired(outcome: ArrayLike, score: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

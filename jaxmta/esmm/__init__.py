@@ -6,7 +6,7 @@ work under `jit`, `vmap` and `grad`.
 
 from jaxmta.esmm.fitting import fit
 from jaxmta.esmm.impressions import Impressions, Summary, read
-from jaxmta.esmm.network import ESMM, Logits, with_base_rates
+from jaxmta.esmm.network import ESMM, Logits, shift_logits
 from jaxmta.esmm.objective import ctcvr_logit, loss
 from jaxmta.esmm.results import Fit, evaluate, predict
 from jaxmta.esmm.training import Batch, State, start, step
@@ -29,5 +29,5 @@ __all__ = [
     "read",
     "start",
     "step",
-    "with_base_rates",
+    "shift_logits",
 ]

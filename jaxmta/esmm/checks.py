@@ -8,7 +8,7 @@ import polars as pl
 
 from jaxmta.errors import DataError, check_count, check_number
 from jaxmta.esmm.impressions import Impressions
-from jaxmta.esmm.network import ESMM, Logits, lookups
+from jaxmta.esmm.network import ESMM, lookups
 from jaxmta.features import Encoded
 
 _LEAST_ROWS = 20
@@ -69,14 +69,6 @@ def check_memory(model: ESMM, features: Encoded, batch_size: int) -> None:
     if batch_size * (looked_up * model.embedding_size + 2 * sum(model.hidden)) > _MOST_NUMBERS:
         raise DataError(
             f"a batch of {batch_size:,} rows would take over 8 GiB. Lower batch_size or max_items."
-        )
-
-
-def check_finite(logits: Logits, epoch: int) -> None:
-    """Refuse to go on once training has blown up."""
-    if not np.isfinite(logits).all():
-        raise DataError(
-            f"training diverged in epoch {epoch}. Lower embedding_rate, or the learning rate of the optimizer."
         )
 
 

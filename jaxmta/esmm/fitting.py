@@ -15,10 +15,11 @@ from jaxmta.esmm.folding import plan_folding
 from jaxmta.esmm.impressions import Impressions, read_like
 from jaxmta.esmm.network import ESMM, Params
 from jaxmta.esmm.results import Fit, score_table
-from jaxmta.esmm.training import EMBEDDING_RATE, Batch, State
+from jaxmta.esmm.training import EMBEDDING_RATE, Batch
 
 _PATIENCE = 2
 _MOST_HELD_OUT = 500_000
+_CALIBRATION_ROWS = 32_768
 _ENOUGH_RARE_IDS = 20
 _HIDDEN_SHARE = 0.01
 
@@ -71,8 +72,8 @@ def fit(
     checks.check_memory(model, data.features, batch_size)
     folding = plan_folding(encoder.offsets[: data.features.indices.shape[1] + 1], embedding_size, batch_size)
     trainer = loops.Trainer(model, batch_size, optimizer, float(embedding_rate), folding)
-    state = trainer.start(keys.as_key(key), data.features, _base_rates(impressions))
-    best, history = _stop_early(model, _epochs(trainer, state, data, epochs, random), encoder, held_out)
+    trained = _epochs(trainer, data, _base_rates(impressions), epochs, keys.as_key(key), random)
+    best, history = _stop_early(model, trained, encoder, held_out)
     messages = checks.doubts(impressions, held_out, history, best.epoch)
     for message in messages:
         warn(message)
@@ -126,15 +127,22 @@ def _base_rates(log: Impressions) -> tuple[float, float]:
 
 
 def _epochs(
-    trainer: loops.Trainer, state: State, data: Batch, epochs: int, random: np.random.Generator
+    trainer: loops.Trainer,
+    data: Batch,
+    base_rates: tuple[float, float],
+    epochs: int,
+    key: jax.Array,
+    random: np.random.Generator,
 ) -> Iterator[tuple[Params, float | None]]:
-    """The weights before training, then after each epoch with its loss. Each lasts until the next is asked for."""
-    yield state.params, None
+    """The weights at the start, then after each epoch with its loss. Each epoch overwrites the last's."""
     rows = len(data.features.indices)
+    sample = loops.take(data.features, random.permutation(rows)[:_CALIBRATION_ROWS])
+    state = trainer.start(key, data.features, base_rates)
+    yield state.params, None
     for epoch in range(1, epochs + 1):
         with progress.bar(f"ESMM, epoch {epoch} of at most {epochs}", rows, "row") as bar:
             state, loss = trainer.epoch(state, data, random.permutation(rows), bar.update)
-        yield state.params, loss
+        yield loops.calibrate(trainer.model, state.params, sample, base_rates), loss
 
 
 def _stop_early(
@@ -149,7 +157,6 @@ def _stop_early(
     best = _Best(0, np.inf, {}, pl.DataFrame())
     for epoch, (params, training_loss) in enumerate(epochs):
         logits = loops.score(model, params, encoded)
-        checks.check_finite(logits, epoch)
         scores = score_table(logits, held_out)
         loss = float(scores.filter(pl.col("task") != "cvr")["log_loss"].sum())
         aucs = {f"{task}_auc": auc for task, auc in scores.select("task", "auc").rows()}

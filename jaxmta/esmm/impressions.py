@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
 
@@ -61,8 +62,7 @@ def read(
     numeric: str | Sequence[str] = (),
     lists: str | Sequence[str] = (),
     separator: str = "|",
-    sheet: str | None = None,
-    encoding: str = "utf-8",
+    **options: Unpack[tables.Options],
 ) -> Impressions:
     """Read a file or frame with one row for each impression, clicked or not.
 
@@ -71,6 +71,7 @@ def read(
         categorical: columns of ids or names.
         numeric: columns of numbers, which may be partly empty.
         lists: columns that hold lists of ids, or text with `separator` between them.
+        options: how to read a file: `sheet`, `encoding`, `decimal`.
     """
     labels = (_one_name(click, "click"), _one_name(conversion, "conversion"))
     tables.names(labels, "click and conversion")
@@ -82,7 +83,7 @@ def read(
             f"ESMM takes from 1 to {_MOST_FIELDS:,} features, not {len(fields.names):,}. "
             "Name their columns in categorical=, numeric= or lists=."
         )
-    table = tables.read(source, (*fields.columns, *labels), sheet=sheet, encoding=encoding)
+    table = tables.read(source, (*fields.columns, *labels), **options)
     log = _from_table(table, fields, labels)
     messages = (
         *features.check_leaks(table, log.columns, click, log.click),
@@ -96,12 +97,11 @@ def read_like(
     source: "tables.Source | Impressions",
     fields: features.Fields,
     labels: tuple[str, str],
-    sheet: str | None = None,
-    encoding: str = "utf-8",
+    **options: Unpack[tables.Options],
 ) -> Impressions:
     """More impressions, with the columns of those that a model learns from."""
     if not isinstance(source, Impressions):
-        table = tables.read(source, (*fields.columns, *labels), sheet=sheet, encoding=encoding)
+        table = tables.read(source, (*fields.columns, *labels), **options)
         return _from_table(table, fields, labels)
     if source.columns.fields != fields:
         raise DataError(

@@ -9,16 +9,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from scipy.special import expit, logit
 
-from jaxmta import padding, progress
-from jaxmta.esmm.folding import Folding
-from jaxmta.esmm.network import ESMM, Logits, Params, with_base_rates
+from jaxmta import metrics, padding, progress
+from jaxmta.errors import DataError
+from jaxmta.esmm.folding import Folding, fold_features
+from jaxmta.esmm.network import ESMM, Logits, Params, shift_logits
 from jaxmta.esmm.training import EMBEDDING_RATE, Batch, State, start, step
 from jaxmta.features import Encoded
 
-OPTIMIZER = optax.adamw(2e-3, weight_decay=0.0)
+OPTIMIZER = optax.adam(1e-3)
 
-_ROWS_A_CALL = 32_768
+_ROWS_A_CALL = 65_536
 _SCORED_ROWS = (64, 4096)
 # XLA's plain CPU matrix products are faster at these shapes than its YNNPACK fusions.
 _compile = functools.partial(jax.jit, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
@@ -36,7 +38,9 @@ class Trainer:
 
     def start(self, key: jax.Array, features: Encoded, base_rates: tuple[float, float]) -> State:
         """An untrained state, which predicts this CTR and CVR for every row."""
-        return _start(self.model, self.optimizer, key, _take(features, np.arange(1)), np.float32(base_rates))
+        return _start(
+            self.model, self.optimizer, key, take(features, np.arange(1)), logit(np.float32(base_rates))
+        )
 
     def epoch(
         self, state: State, data: Batch, order: np.ndarray, advance: Callable[[int], Any] = int
@@ -60,7 +64,7 @@ class Trainer:
         return state, sum(map(float, totals)) / len(order)
 
     def _batches(self, data: Batch, rows: np.ndarray, capacity: int) -> Batch:
-        taken = _take(data, padding.pad(rows, capacity))
+        taken = take(data, padding.pad(rows, capacity))
         taken.weight[len(rows) :] = 0
         return jax.tree.map(
             lambda array: array.reshape(capacity // self.batch_size, self.batch_size, *array.shape[1:]), taken
@@ -74,11 +78,27 @@ def score(model: ESMM, params: Params, features: Encoded) -> Logits:
     pieces = []
     with progress.bar("Scoring", rows, "row") as bar:
         for first in range(0, rows, size):
-            piece = _take(features, np.arange(first, first + size))
+            piece = take(features, np.arange(first, first + size))
             jax.block_until_ready(pieces[-1:])
             pieces.append(_apply(model, params, piece))
             bar.update(min(size, rows - first))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *pieces)
+    logits = jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *pieces)
+    if not np.isfinite(logits).all():
+        raise DataError("training diverged. Lower embedding_rate, or the learning rate of the optimizer.")
+    return logits
+
+
+def calibrate(model: ESMM, params: Params, sample: Encoded, base_rates: tuple[float, float]) -> Params:
+    """The weights, shifted so that they predict these rates over a sample of the training rows.
+
+    Stochastic steps leave the mean prediction astray by up to a fifth where clicks are few. The sample's own
+    labels are not used, so its luck in clicks does not matter.
+    """
+    ctr, cvr = score(model, params, sample)
+    ctr_shift = metrics.calibrating_shift(ctr, base_rates[0])
+    return shift_logits(
+        params, ctr_shift, metrics.calibrating_shift(cvr, base_rates[1], expit(ctr + ctr_shift))
+    )
 
 
 def prepare(features: Encoded) -> Encoded:
@@ -91,15 +111,16 @@ def prepare(features: Encoded) -> Encoded:
     return Encoded(indices, numbers, *jax.tree.map(widen, (features.items, features.shares)))
 
 
-def _take(arrays: Any, rows: np.ndarray) -> Any:
+def take(arrays: Any, rows: np.ndarray) -> Any:
+    """These rows of each array. Past the end, the last row repeats."""
     return jax.tree.map(lambda array: array.take(rows, axis=0, mode="clip"), arrays)
 
 
 @functools.partial(_compile, static_argnums=(0, 1))
 def _start(
-    model: ESMM, optimizer: optax.GradientTransformation, key: jax.Array, features: Encoded, rates: jax.Array
+    model: ESMM, optimizer: optax.GradientTransformation, key: jax.Array, features: Encoded, logits: jax.Array
 ) -> State:
-    return start(with_base_rates(dict(model.init(key, features)), *rates), optimizer)
+    return start(shift_logits(dict(model.init(key, features)), *logits), optimizer)
 
 
 @functools.partial(_compile, static_argnums=(0, 1), donate_argnums=2)
@@ -112,6 +133,10 @@ def _steps(
     embedding_rate: float,
     folding: Folding | None,
 ) -> tuple[State, jax.Array]:
+    if folding is not None:
+        # Inside the loop, XLA would fuse this into the table's gather and make that three times slower.
+        batches = batches._replace(features=fold_features(folding, batches.features))
+
     def advance(number: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         batch = jax.tree.map(lambda array: array[number], batches)
         state, total = step(model, optimizer, carry[0], batch, embedding_rate, folding)

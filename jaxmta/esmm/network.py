@@ -70,7 +70,7 @@ class ESMM(nn.Module):
         self.table = nn.Embed(
             self.size,
             self.embedding_size,
-            embedding_init=nn.initializers.normal(0.01),
+            embedding_init=nn.initializers.normal(0.03),
             param_dtype=self.param_dtype,
         )
         self.ctr = Tower(self.hidden, self.param_dtype)
@@ -96,10 +96,14 @@ def lookups(features: Encoded) -> tuple[Any, ...]:
     return (features.indices, *features.items)
 
 
-def with_base_rates(params: Params, ctr: Float[ArrayLike, ""], cvr: Float[ArrayLike, ""]) -> Params:
-    """What `ESMM.init` returned, changed to predict these rates, so that no steps go on learning them."""
-    changed = jax.tree.map(jnp.asarray, params)
-    for tower, rate in (("ctr", ctr), ("cvr", cvr)):
-        output = changed["params"][tower]["output"]
-        output["bias"] = jnp.full_like(output["bias"], jnp.log(rate) - jnp.log1p(-rate))
-    return changed
+def shift_logits(params: Params, ctr: Float[ArrayLike, ""], cvr: Float[ArrayLike, ""]) -> Params:
+    """The weights, with these numbers added to every logit.
+
+    An untrained network's logits are 0: shift them to those of the base rates, and no steps go on learning these.
+    """
+    towers = dict(params["params"])
+    for name, shift in Logits(ctr, cvr)._asdict().items():  # type: ignore[arg-type]
+        output = towers[name]["output"]
+        bias = output["bias"] + jnp.asarray(shift, output["bias"].dtype)
+        towers[name] = towers[name] | {"output": output | {"bias": bias}}
+    return {"params": towers}

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import Unpack
 
 import jax
 import numpy as np
@@ -62,26 +63,26 @@ class Fit:
 
 
 def predict(
-    fit: Fit, source: "tables.Source | Impressions", *, sheet: str | None = None, encoding: str = "utf-8"
+    fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]
 ) -> pl.DataFrame:
     """For each row, in order, the chance of a click (`ctr`), of converting if clicked (`cvr`) and of both."""
     _check_fit(fit)
     if isinstance(source, Impressions):
         encoded = fit.encoder.encode(read_like(source, fit.encoder.fields, fit.labels).columns)
     else:
-        encoded = fit.encoder(source, sheet=sheet, encoding=encoding)
+        encoded = fit.encoder(source, **options)
     return pl.DataFrame(_probabilities(fit._logits(encoded)))
 
 
 def evaluate(
-    fit: Fit, source: "tables.Source | Impressions", *, sheet: str | None = None, encoding: str = "utf-8"
+    fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]
 ) -> pl.DataFrame:
     """AUC, log loss and calibration of `ctr` and `ctcvr` on all rows, and of `cvr` on the clicked ones.
 
     `calibration` is the predicted rate over the observed one. A score that the rows cannot define is null.
     """
     _check_fit(fit)
-    log = read_like(source, fit.encoder.fields, fit.labels, sheet, encoding)
+    log = read_like(source, fit.encoder.fields, fit.labels, **options)
     return score_table(fit._logits(fit.encoder.encode(log.columns)), log)
 
 

@@ -8,12 +8,12 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxmta.esmm.adagrad import Table, start_table, update_table
-from jaxmta.esmm.folding import Folding, fold_features, fold_tower
+from jaxmta.esmm.folding import Folding, fold_tower
 from jaxmta.esmm.network import ESMM, Params, lookups
 from jaxmta.esmm.objective import loss
 from jaxmta.features import Encoded
 
-EMBEDDING_RATE = 0.05
+EMBEDDING_RATE = 0.2
 
 
 class Batch(NamedTuple):
@@ -60,22 +60,21 @@ def step(
     """The next state, and the batch's summed loss before the step.
 
     It differentiates with respect to the rows that the batch looks up, never the table. Under `jit`, donate
-    the state, or the table is copied at each step.
+    the state, or the table is copied at each step. With `folding`, the batch must come from `fold_features`.
     """
-    rows, fields = batch.features.indices.shape
-    features = batch.features if folding is None else fold_features(folding, batch.features)
+    features = batch.features
     indices = lookups(features) if folding is None else (*lookups(features), folding.rows)
 
     def total_loss(towers: Params, vectors: tuple[Array, ...]) -> Array:
         if folding is not None:
-            towers = {name: fold_tower(folding, tower, vectors[-1], fields) for name, tower in towers.items()}
+            towers = {name: fold_tower(folding, tower, vectors[-1]) for name, tower in towers.items()}
             vectors = vectors[:-1]
         ctr, cvr = model.apply({"params": towers}, vectors, features, method=model.towers)
         return jnp.sum(batch.weight * loss(ctr, cvr, batch.click, batch.conversion))
 
     vectors = tuple(state.table.rows[index] for index in indices)
     total, (for_towers, for_vectors) = jax.value_and_grad(total_loss, (0, 1))(state.towers, vectors)
-    mean_gradient = optax.tree.scale(1 / rows, for_towers)
+    mean_gradient = optax.tree.scale(1 / len(features.indices), for_towers)
     updates, optimizer_state = optimizer.update(mean_gradient, state.optimizer_state, state.towers)
     towers = optax.apply_updates(state.towers, updates)
     table = update_table(state.table, indices, for_vectors, embedding_rate)

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
-from scipy import optimize, special
+from scipy import special
 
 from jaxmta.errors import DataError, check_count, check_number
 from jaxmta.keys import Key, generator
+from jaxmta.metrics import calibrating_shift
 
 _FIELDS = {"device": 3, "placement": 12, "campaign": 60, "site": 400, "user": 5000}
 _INTERESTS = 30
@@ -53,9 +54,10 @@ def impressions(
     ids = {name: ((count + 1) ** random.random(size)).astype(np.int64) - 1 for name, count in fields.items()}
     log_price = random.normal(size=size)
     interests, interest_effects = _interests(random, size)
-    logits = _id_effects(random, ids, fields) + interest_effects - np.outer(log_price, [0.2, 0.5])
-    ctr = _with_mean(logits[:, 0], click_rate, np.ones(size))
-    cvr = _with_mean(logits[:, 1], conversion_rate, ctr)
+    effects = _id_effects(random, ids, fields) + interest_effects - np.outer(log_price, [0.2, 0.5])
+    on_click, on_conversion = effects.T
+    ctr = special.expit(on_click + calibrating_shift(on_click, click_rate))
+    cvr = special.expit(on_conversion + calibrating_shift(on_conversion, conversion_rate, weights=ctr))
     click = random.random(size) < ctr
     table = pl.DataFrame(ids).with_columns(
         price=np.round(30 * np.exp(log_price), 2),
@@ -101,11 +103,5 @@ def _interests(random: np.random.Generator, size: int) -> tuple[pl.Series, np.nd
     lengths = random.integers(_MOST_INTERESTS + 1, size=(size, 1))
     shares = (np.arange(_MOST_INTERESTS) < lengths) / np.maximum(lengths, 1)
     effects = 0.6 * np.einsum("ri,rit->rt", shares, _effects(random, _INTERESTS)[items])
-    lists = pl.Series(items).cast(pl.List(pl.String)).list.head(pl.Series(lengths[:, 0]))
-    return lists.list.join("|"), effects
-
-
-def _with_mean(logit: np.ndarray, rate: float, weights: np.ndarray) -> np.ndarray:
-    """The probabilities, once the logits are shifted so that their weighted mean is `rate`."""
-    shift = optimize.brentq(lambda by: np.average(special.expit(logit + by), weights=weights) - rate, -50, 50)
-    return special.expit(logit + shift)
+    lists = pl.lit(pl.Series(items)).cast(pl.List(pl.String)).list.head(pl.lit(pl.Series(lengths[:, 0])))
+    return pl.select(lists.list.join("|")).to_series(), effects

@@ -1,0 +1,60 @@
+"""Two epochs of torch-rechub's ESMM, on its bare training step."""
+
+import sys
+from pathlib import Path
+
+from stopwatch import report, timed
+
+with timed("import"):
+    import numpy as np
+    import torch
+    from torch_rechub.basic.features import SparseFeature
+    from torch_rechub.models.multi_task import ESMM
+
+folder, adam = Path(sys.argv[1]), sys.argv[2]
+work = dict(np.load(folder / "work.npz"))
+fields = [SparseFeature(f"field_{number}", int(size), 18) for number, size in enumerate(work["sizes"])]
+click, conversion = (torch.tensor(work[name], dtype=torch.float32) for name in ("click", "conversion"))
+torch.manual_seed(0)
+
+
+def by_field(ids):
+    return {field.name: torch.tensor(column) for field, column in zip(fields, ids.T, strict=True)}
+
+
+def shuffled_batches():
+    pieces = torch.randperm(len(click)).split(int(work["batch_size"]))
+    return [(by_field(work["ids"][rows]), click[rows], conversion[rows]) for rows in pieces]
+
+
+def build():
+    # It looks its user fields up twice, so one alone is the fastest split.
+    model = ESMM(fields[:1], fields[1:], cvr_params={"dims": [200, 80]}, ctr_params={"dims": [200, 80]})
+    for tower, rate in ((model.tower_ctr, click.mean()), (model.tower_cvr, conversion.sum() / click.sum())):
+        layers = [layer for layer in tower.mlp if isinstance(layer, torch.nn.Linear | torch.nn.ReLU)]
+        torch.nn.init.constant_(layers[-1].bias, rate.logit())
+        tower.mlp = torch.nn.Sequential(*layers)
+    return model, torch.optim.Adam(model.parameters(), fused=adam == "fused")
+
+
+def epoch(batches):
+    for ids, clicked, converted in batches:
+        _, ctr, ctcvr = model(ids).T
+        cross_entropy = torch.nn.functional.binary_cross_entropy
+        loss = cross_entropy(ctr, clicked) + cross_entropy(ctcvr, converted)
+        model.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+
+first, second = shuffled_batches(), shuffled_batches()
+with timed("cold"):
+    model, optimizer = build()
+    epoch(first)
+with timed("warm"):
+    epoch(second)
+
+with torch.no_grad():
+    pieces = np.array_split(work["test_ids"], 32)
+    np.save(folder / "predictions.npy", torch.cat([model(by_field(ids)) for ids in pieces]).T[1:].numpy())
+report()
