@@ -16,7 +16,7 @@ from jaxmta.records import record
 if TYPE_CHECKING:
     from jaxmta.attribution.bags import BagFits
 
-MAX_BAGS = 100_000
+MAX_BAGS = 20_000
 MAX_CHANNELS = 1_000
 
 
@@ -95,8 +95,7 @@ def bagged_logistic(
     rows, converted, counts = bag_draws.outcome_rows(sets, observed)
     draws = bag_draws.draw(counts, channels, bags, row_fraction, chosen, generator(key))
     overall = regression.Regression(matrix, observed, penalty / row_fraction)
-    solution, hessian = overall.anchor(chosen / channels)
-    fits = bag_blocks.fit_draws(rows, converted, draws, solution, hessian * row_fraction, penalty)
+    fits = bag_blocks.fit_draws(rows, converted, draws, overall, row_fraction)
 
     by_bag = _held_coefficients(fits, draws.columns)
     intercept = np.mean(fits.intercept[fits.solvable], dtype=float)
@@ -123,7 +122,7 @@ def _check_bags(channels: int, bags: int, row_fraction: float, channel_fraction:
     chosen = max(int(channel_fraction * channels + 0.5), 1)
     if bags * chosen < channels:
         raise DataError(
-            f"{bags} bags of {chosen} channels cannot cover all {channels}. Raise `bags` or `channel_fraction`."
+            f"{bags} bags of {chosen} channels cannot cover {channels}. Raise bags or channel_fraction."
         )
     return chosen
 

@@ -7,8 +7,9 @@ import polars as pl
 
 from jaxmta.attribution import chain as chains
 from jaxmta.attribution.credit import Credit, credited
+from jaxmta.attribution.hashing import Lookup
 from jaxmta.attribution.journeys import Journeys, require
-from jaxmta.attribution.paths import Paths, look_up
+from jaxmta.attribution.paths import Paths
 from jaxmta.errors import DataError, check_count
 from jaxmta.records import record
 
@@ -33,10 +34,9 @@ class MarkovModel:
         """The conversion rate of journeys that ended in each path's last state, or of all if none did."""
         ended = self.conversions + self.nulls
         seen = np.flatnonzero(ended)
-        wanted, keys = paths.tails(self.order).fingerprints(), self.states.fingerprints()[seen]
-        return look_up(
-            wanted, keys, self.conversions[seen] / ended[seen], self.conversions.sum() / ended.sum()
-        )
+        overall = self.conversions.sum() / ended.sum()
+        rates = Lookup.of(self.states.fingerprints()[seen], self.conversions[seen] / ended[seen], overall)
+        return rates[paths.tails(self.order).fingerprints()]
 
 
 @record("attribution.MarkovCredit")
@@ -48,7 +48,7 @@ class MarkovCredit(Credit):
     removal_effect: np.ndarray
 
     def transitions(self) -> pl.DataFrame:
-        """The chain: `source`, `target`, `count` and `probability`, from `(start)` to `(conversion)` or `(null)`."""
+        """`source`, `target`, `count` and `probability`, from `(start)` to `(conversion)` or `(null)`."""
         model, states = self.model, np.arange(len(self.model.states))
         ends = pl.Series(["(conversion)", "(null)"])
         labels = model.states.labels(self.channels).scatter(0, "(start)").append(ends)
@@ -64,7 +64,7 @@ class MarkovCredit(Credit):
 
 
 def markov(journeys: Journeys, *, order: int = 1) -> MarkovCredit:
-    """Share the conversions in proportion to each channel's removal effect, which is solved for, not simulated.
+    """Share the conversions by each channel's removal effect, which is solved for, not simulated.
 
     A state is the last `order` touches. Value is shared by the removal effects on value, where a conversion
     is worth the mean of those from its state. Journeys that did not convert are used, but not needed.
@@ -80,13 +80,13 @@ def markov(journeys: Journeys, *, order: int = 1) -> MarkovCredit:
     chain = chains.build(paths, channels, order)
     if len(chain.newest) * channels > MAX_STATES_BY_CHANNELS:
         raise DataError(
-            f"order={order} gives {len(chain.newest):,} states for {channels:,} channels, and their product may "
-            f"be {MAX_STATES_BY_CHANNELS:,} at most. Lower the order, or group the rare channels."
+            f"order={order} gives {len(chain.newest):,} states for {channels:,} channels, and their product "
+            f"may be {MAX_STATES_BY_CHANNELS:,} at most. Lower the order, or group the rare channels."
         )
     flows = chain.flows(paths, weights.journeys)
     conversions, nulls, value = map(chain.endings, weights)
     payoffs = np.array([conversions, value])
-    effects, warnings = _effects(chain, paths, channels, order, flows, payoffs)
+    effects, warnings = _effects(chain, paths, channels, flows, payoffs)
     scale = effects.sum(axis=1, keepdims=True)
     totals = effects / np.where(scale > 0, scale, 1) * payoffs.sum(axis=1, keepdims=True)
     states = chain.windows(paths, order)
@@ -97,10 +97,10 @@ def markov(journeys: Journeys, *, order: int = 1) -> MarkovCredit:
 
 
 def _effects(
-    chain: chains.Chain, paths: Paths, channels: int, order: int, flows: np.ndarray, payoffs: np.ndarray
+    chain: chains.Chain, paths: Paths, channels: int, flows: np.ndarray, payoffs: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     channel = np.insert(paths.channel[chain.newest[1:]], 0, -1)
-    if order == 1:
+    if len(channel) - 1 == len(np.unique(channel[1:])):  # Each channel is one state, as at order 1.
         return chains.first_order_effects(chain, channel, channels, flows, payoffs).clip(0, 1), []
     effects, error = chains.higher_order_effects(chain, channel, channels, flows, payoffs)
     message = (

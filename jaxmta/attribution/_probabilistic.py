@@ -1,4 +1,4 @@
-"""The probabilistic model of Shao & Li (2011): credit from conversion rates by channel and pair of channels."""
+"""The probabilistic model of Shao & Li (2011): credit from the conversion rates of channels and pairs."""
 
 import dataclasses
 
@@ -13,7 +13,7 @@ from jaxmta.records import record
 
 
 def pair_rates(sets: Paths, weights: Weights, channels: int) -> np.ndarray:
-    """P(y | i, j), with P(y | i) on the diagonal. A pair that never occurs gets the higher of its two rates."""
+    """P(y | i, j), with P(y | i) on the diagonal. An unseen pair gets the higher of its two rates."""
     holds = sets.matrix(channels)
     converted, seen = (((holds.T * w) @ holds).toarray() for w in (weights.conversions, weights.journeys))
     rates = converted / np.where(seen > 0, seen, 1)
@@ -21,7 +21,7 @@ def pair_rates(sets: Paths, weights: Weights, channels: int) -> np.ndarray:
 
 
 def contributions(sets: Paths, rates: np.ndarray) -> np.ndarray:
-    """C(i) = P(y|i) + the sum over the n - 1 others of (P(y|i,j) - P(y|i) - P(y|j)) / (2 (n - 1)), by entry."""
+    """By entry, C(i) = P(y|i) + half the mean over the set's other j of P(y|i,j) - P(y|i) - P(y|j)."""
     alone = rates.diagonal()
     interaction = rates - alone - alone[:, None]
     np.fill_diagonal(interaction, 0)

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from jaxmta import progress
-from jaxmta.attribution import coalitions, regression
+from jaxmta.attribution import coalitions, regression, threads
 from jaxmta.attribution.credit import Credit, credited, hand_out, split
+from jaxmta.attribution.hashing import Lookup, scramble
 from jaxmta.attribution.journeys import Journeys, Weights, require
-from jaxmta.attribution.paths import Paths, look_up, scramble
+from jaxmta.attribution.paths import Paths
 from jaxmta.errors import check_choice
 from jaxmta.keys import Key, generator
 from jaxmta.records import record
@@ -25,18 +25,16 @@ class RateGame:
     Attributes:
         intercept: the regression's intercept.
         coefficients: its coefficients.
-        keys: the sets that occur, each as the sum of its channels' hashes.
-        surplus: what each of those is worth beyond the regression's prediction.
+        surplus: what each set that occurs is worth beyond the prediction, by the sum of its channels' hashes.
     """
 
     intercept: float
     coefficients: np.ndarray
-    keys: np.ndarray
-    surplus: np.ndarray
+    surplus: Lookup
 
     def worth(self, sums: coalitions.Sums) -> np.ndarray:
         """The worth of whichever sets `sums` adds up over."""
-        surplus = look_up(sums(scramble(np.arange(len(self.coefficients)))), self.keys, self.surplus, 0.0)
+        surplus = self.surplus[sums(scramble(np.arange(len(self.coefficients))))]
         return regression.sigmoid(self.intercept + sums(self.coefficients)) + surplus
 
     def probability(self, paths: Paths) -> np.ndarray:
@@ -74,14 +72,17 @@ def _rate_game(sets: Paths, weights: Weights, channels: int) -> tuple[RateGame, 
     solution = overall.solve()
     expected = weights.journeys * regression.sigmoid(overall.design @ solution)
     surplus = (weights.conversions - expected) / (weights.journeys + PRIOR_JOURNEYS) * (sets.lengths > 0)
-    keys = sets.reduce(scramble(sets.channel))
-    return RateGame(solution[0].item(), solution[1:], keys, surplus), overall.doubts()
+    by_set = Lookup.of(sets.reduce(scramble(sets.channel)), surplus, 0.0)
+    return RateGame(solution[0].item(), solution[1:], by_set), overall.doubts()
 
 
 def _values(sets: Paths, game: RateGame, rng: np.random.Generator) -> np.ndarray:
     values = np.zeros(len(sets.channel))
-    with progress.bar("Shapley", len(sets), "set") as bar:
-        for entries in sets.blocks(np.arange(len(sets)), coalitions.coalition_count):
-            values[entries] = coalitions.shapley_values(sets.channel[entries], game.worth, rng)
-            bar.update(len(entries))
+    blocks = list(sets.blocks(np.arange(len(sets)), coalitions.coalition_count))
+
+    def solve(piece: tuple[np.ndarray, np.random.Generator]) -> None:
+        entries, rng = piece
+        values[entries] = coalitions.shapley_values(sets.channel[entries], game.worth, rng)
+
+    threads.each(solve, list(zip(blocks, rng.spawn(len(blocks)), strict=True)), "Shapley")
     return values

@@ -46,7 +46,7 @@ class Stability:
     warnings: tuple[str, ...]
 
     def table(self) -> pl.DataFrame:
-        """By `channel`, the mean `share` and its `share_sd`, and the same for the `coefficient` if there is one."""
+        """By `channel`, the mean `share` and its `share_sd`, and the same for any `coefficient`."""
         frame = pl.DataFrame({"channel": self.channels})
         for name, values in (("share", self.shares), ("coefficient", self.coefficients)):
             if values is not None:
@@ -59,7 +59,7 @@ class Stability:
 def stability(
     method: Callable[..., Credit], journeys: Journeys, *, repeats: int = 100, size: int = 50_000, key: Key = 0
 ) -> Stability:
-    """Fit a method on `repeats` training samples, and test each fit on a sample that shares no journey with it.
+    """Fit a method on `repeats` training samples, and test each fit on as many other journeys.
 
     Args:
         method: any method of this package. Give it options with `functools.partial`.
@@ -74,7 +74,8 @@ def stability(
     check_count("repeats", repeats, least=2, most=100_000)
     check_count("size", size, least=1 + NULLS_PER_CONVERTER)
     sampler, seeded = _Sampler(journeys, size, generator(key)), "key" in inspect.signature(method).parameters
-    shares, coefficients, errors, doubts = [], [], [], []
+    shares, coefficients, errors = [], [], []
+    doubts: list[str] = []
     with progress.bar("Stability", repeats, "fit") as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)
         for _ in range(repeats):
@@ -111,7 +112,7 @@ def _error_rate(probability: np.ndarray, weights: Weights) -> float:
 
 
 class _Sampler:
-    """Draws journeys without replacement. Rows are taken in order of path, so their own order does not matter."""
+    """Draws journeys without replacement. Rows are taken by path, so their own order does not matter."""
 
     def __init__(self, journeys: Journeys, size: int, rng: np.random.Generator) -> None:
         self.journeys, self.rng = journeys, rng

@@ -9,6 +9,7 @@ from jaxmta.attribution.journeys import Weights
 from jaxmta.attribution.paths import Paths
 
 _POOL = 1024
+_EXACT_BITS = 6
 
 
 class Draws(NamedTuple):
@@ -34,9 +35,11 @@ def draw(
 
     A row that stands for n journeys needs a binomial number for every bag. All rows of one n read theirs from
     one shuffled ring of the binomial's quantiles, each from its own random place. Within a bag the rows are
-    then independent, and over the bags each journey is kept equally often.
+    then independent, and over the bags each journey is kept equally often. A fractional n, or one over
+    64, borrows the ring of a slightly larger n and is scaled back, so that the rings stay few.
     """
-    whole = np.ceil(counts)
+    unit = 2.0 ** np.maximum(np.frexp(counts)[1] - _EXACT_BITS, 0)
+    whole = np.ceil(counts / unit) * unit
     distinct, kind = np.unique(whole, return_inverse=True)
     ring = max(bags, _POOL)
     rings = rng.permuted([_quantiles(count, row_fraction, ring) for count in distinct], axis=1)
@@ -53,7 +56,7 @@ def _quantiles(count: float, chance: float, size: int) -> np.ndarray:
 
 
 def _balanced(channels: int, bags: int, chosen: int, rng: np.random.Generator) -> np.ndarray:
-    """Each bag takes the channels used least so far, ties at random, so all are in equally many (within one)."""
+    """Each bag takes the channels used least so far, ties at random, so their uses differ by one at most."""
     rounds = -(-bags // channels)  # A round of as many bags as channels comes out even, so they run abreast.
     uses, columns = np.zeros((rounds, channels)), []
     for _ in range(min(bags, channels)):

@@ -4,7 +4,7 @@ The gradients of all bags are two matrix products, and each bag takes its own BF
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import chex
 import jax
@@ -29,7 +29,7 @@ class Anchor(NamedTuple):
 
 
 class BagFits(NamedTuple):
-    """Each bag's regression. A bag that lacks one of the outcomes is not `solvable`, and stays at its start."""
+    """Each bag's regression. A bag with only one outcome is not `solvable`, and stays at its start."""
 
     intercept: Float[Array, "bags"]
     coefficients: Float[Array, "bags channels"]
@@ -96,7 +96,9 @@ def fit_bags(
     chex.assert_shape(weights, (len(converted), len(columns)))
     dtype = weights.dtype
     design = features if isinstance(features, Packed) else _Dense.of(features, dtype)
-    anchor = _Dense.at_zero(design, weights) if anchor is None else anchor
+    if anchor is None:
+        chex.assert_equal(type(design), _Dense, custom_message="packed features need an anchor")
+        anchor = cast(_Dense, design).at_zero(weights)
     size = len(anchor.solution)
     converted = converted.astype(dtype)
     terms = jnp.pad(columns + 1, ((0, 0), (1, 0)))
@@ -144,7 +146,7 @@ def _minimise(
     tolerance: float | Array,
     max_steps: int,
 ) -> tuple[Array, tuple[Array, Array]]:
-    """BFGS for every bag in step. Returns the solutions, the length of each last step, and the steps taken."""
+    """BFGS for every bag in step. Returns the solutions, each last step's length, and the steps taken."""
 
     def proposals(search: _Search) -> tuple[Array, Array]:
         step = jnp.where(solvable[:, None], -jax.vmap(_times)(search.inverse, search.slope), 0)
@@ -169,7 +171,7 @@ def _minimise(
 def _update(search: _Search, step: Array, slope: Array) -> _Search:
     """Learn the curvature along a step, and take it unless it went well past the minimum.
 
-    The loss is convex, so slopes suffice to judge that; near the minimum its own changes are lost in rounding.
+    The loss is convex, so slopes can judge that; near the minimum its own changes are lost in rounding.
     """
     change = slope - search.slope
     curvature, image = (step * change).sum(), _times(search.inverse, change)

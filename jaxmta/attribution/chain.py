@@ -1,18 +1,17 @@
 """The Markov chain of a set of paths, and its exact removal effects.
 
 Read backwards from a conversion, the chain is again a Markov chain. Removing a channel loses exactly the
-conversions whose walk back to the start meets it, so one solve for the chance of that, from every state, gives
-the effect on conversions and on value alike, and small effects are not lost in a subtraction.
+conversions whose walk back to the start meets it, so one solve for the chance of that, from every state,
+gives the effect on conversions and on value alike, and small effects are not lost in a subtraction.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jaxmta import progress
-from jaxmta.attribution.paths import Paths, number
+from jaxmta.attribution import threads
+from jaxmta.attribution.hashing import number
+from jaxmta.attribution.paths import Paths
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -47,8 +46,7 @@ class Chain(NamedTuple):
 
     def windows(self, paths: Paths, order: int) -> Paths:
         """The touches that make up each state."""
-        lengths = np.minimum(paths.positions[self.newest] + 1, min(order, len(paths.channel)))
-        lengths[0] = 0
+        lengths = np.insert(np.minimum(paths.positions[self.newest[1:]] + 1, order), 0, 0)
         windows = Paths(np.empty(lengths.sum(), np.int32), lengths)
         return Paths(paths.channel[windows.spread(self.newest + 1 - lengths) + windows.positions], lengths)
 
@@ -63,12 +61,12 @@ def build(paths: Paths, channels: int, order: int) -> Chain:
         return before, *number(before * channels + paths.channel)
 
     newest, state = number(paths.channel)
-    for _ in range(min(order, paths.lengths.max()) - 1):
+    for _ in range(min(order, paths.lengths.max(initial=0)) - 1):
         _, newest, state = lengthen(state + 1)
     state += 1
     before, example, step = lengthen(state)
     final = state[paths.starts + paths.lengths - 1]
-    return Chain(np.append(0, newest), before[example], state[example], step, final)
+    return Chain(np.insert(newest, 0, 0), before[example], state[example], step, final)
 
 
 def removal_effects(
@@ -103,7 +101,7 @@ def first_order_effects(
 def higher_order_effects(
     chain: Chain, channel: np.ndarray, channels: int, flows: np.ndarray, payoffs: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Removal effects by payoff and channel, given each state's last `channel`, and a bound on their error."""
+    """Removal effects by payoff and channel, given each state's last `channel`, and their error bound."""
     from scipy import sparse
 
     from jaxmta.attribution.hitting import hitting_chances
@@ -114,20 +112,13 @@ def higher_order_effects(
         (flows / visits[chain.target], (chain.target, chain.source)), (states, states)
     )
     totals = payoffs.sum(axis=1, keepdims=True)
-    shares = payoffs / np.where(totals > 0, totals, 1)
+    totals[totals == 0] = 1
+    shares = payoffs / totals
 
     def solve(batch: np.ndarray) -> tuple[np.ndarray, float]:
         chances, error = hitting_chances(backward, channel[:, None] == batch, visits / totals[0])
         return np.einsum("ks,sc->kc", shares, chances), error
 
     batches = np.array_split(np.arange(channels), -(-channels // max(_BATCH_CELLS // states, 8)))
-    solved = []
-    with (
-        ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
-        progress.bar("Markov", channels, "channel") as bar,
-    ):
-        for batch, result in zip(batches, pool.map(solve, batches), strict=True):
-            solved.append(result)
-            bar.update(len(batch))
-    effects, errors = zip(*solved, strict=True)
+    effects, errors = zip(*threads.each(solve, batches, "Markov"), strict=True)
     return np.hstack(effects), max(errors)

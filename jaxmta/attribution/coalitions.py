@@ -34,7 +34,7 @@ def _exact(members: np.ndarray, worth: Worth) -> np.ndarray:
             np.add(result[: 2**index], by_channel[member], out=result[2**index : 2 ** (index + 1)])
         return result
 
-    return worth(sums).T @ _kernel(size)
+    return np.einsum("cs,cm->sm", worth(sums), _kernel(size))
 
 
 @cache
@@ -53,7 +53,7 @@ def _circles(size: int) -> int:
 def _sampled(members: np.ndarray, worth: Worth, rng: np.random.Generator) -> np.ndarray:
     """Seat the members in random circles, and let them join round each, from every seat in both directions.
 
-    Each member then joins equally often at every place in the order, which removes most of the sampling error.
+    Each member then joins equally often at every place in the order, which removes most of the error.
     """
     sets, size = members.shape
     seats = rng.random((sets, _circles(size), size)).argsort(axis=2)

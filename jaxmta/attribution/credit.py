@@ -50,10 +50,15 @@ class Credit:
 
         Conversions that no channel touched come last, in a row named `(no touch)`.
         """
-        columns = {"conversions": self.conversions, "value": self.value, "share": None} | self._evidence()
-        frame = pl.DataFrame({"channel": self.channels} | columns).sort(
-            -pl.col("conversions"), maintain_order=True
-        )
+        columns = {
+            "channel": self.channels,
+            "conversions": self.conversions,
+            "value": self.value,
+            "share": None,
+        }
+        types = {"channel": pl.String, "conversions": pl.Float64, "value": pl.Float64}
+        frame = pl.DataFrame(columns | self._evidence(), schema_overrides=types).head(len(self.channels))
+        frame = frame.sort("conversions", descending=True, maintain_order=True)
         conversions, value = self.no_touch
         if conversions:
             row = {
@@ -63,7 +68,7 @@ class Credit:
             }
             frame = pl.concat([frame, pl.DataFrame([row])], how="diagonal_relaxed")
         share = pl.col("conversions") / pl.col("conversions").sum()
-        return frame.with_columns(pl.col("value").cast(pl.Float64), share=share)
+        return frame.with_columns(share=share)
 
     def _evidence(self) -> dict[str, np.ndarray]:
         """The columns that a method adds to the table."""
@@ -102,7 +107,7 @@ def predict(credit: Credit, journeys: Journeys) -> pl.DataFrame:
     """The `probability` that each journey converts, by the model behind the credit.
 
     There is a row for each row of a path table, in its order, or for each journey of an event log, with its
-    `user` and `end`. Channels are matched by name; one that the model has not seen is ignored, with a warning.
+    `user` and `end`. Channels are matched by name; one that is new to the model is ignored, with a warning.
     """
     if not isinstance(credit, Credit) or not isinstance(journeys, Journeys):
         raise DataError("predict takes a method's result, then journeys from read_events or read_paths.")

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables
+from jaxmta.attribution.hashing import encode
 from jaxmta.attribution.journeys import Journeys, Timeline, Weights, assemble
-from jaxmta.attribution.paths import Paths, encode
+from jaxmta.attribution.paths import Paths
 from jaxmta.errors import DataError
 
 
@@ -57,7 +58,13 @@ def read_events(
     """
     flag, label = _conversion_column(conversion)
     window = None if lookback is None else tables.duration(lookback, "lookback", time_unit)
-    named = [user, time, channel, None if label and flag == channel else flag, value]
+    named = [
+        user,
+        time,
+        channel,
+        None if label and flag == channel else flag,
+        None if value == flag else value,
+    ]
     table = tables.read(
         source, tables.names([name for name in named if name is not None], "read_events"), **options
     )
@@ -73,8 +80,7 @@ def read_events(
     events = _in_order(_Events(first_row.to_numpy(), times.microseconds, converted, touch, values))
     paths, last, age, counts = _cut(events, window)
     ended = events.converted[last].astype(float)
-    end = pl.Series(events.time[last]).cast(pl.Datetime("us"))
-    timeline = Timeline(users[events.user[last]], end, age)
+    timeline = Timeline(users[events.user[last]], _as_given(events.time[last], times, time_unit), age)
     counts = {"rows": len(table), "other_rows": len(table) - len(events.user)} | counts | value_counts
     weights = Weights(ended, 1 - ended, events.value[last])
     return assemble(names, paths, weights, timeline, has_value=value is not None, counts=counts)
@@ -106,8 +112,8 @@ def _converted(table: tables.Table, column: str | None, label: str | None) -> np
 
 def _values(
     table: tables.Table, column: str | None, converted: np.ndarray, other_events: bool
-) -> tuple[np.ndarray, dict[str, float]]:
-    """Each conversion's value. Where events have kinds, others (a filled basket, a refund) may have one too."""
+) -> tuple[np.ndarray, dict[str, int]]:
+    """Each conversion's value. Where events have kinds, others (a basket, a refund) may have one too."""
     if column is None:
         return np.zeros(len(table)), {}
     values = table.numbers(column, empty=np.nan)
@@ -117,7 +123,14 @@ def _values(
     table.refuse(stray & (not other_events), column, "has a value but no conversion", remedy)
     table.refuse(converted & (values < 0), column, "is negative", "Net a refund off its sale, or remove it.")
     counts = {"conversions_without_value": int((converted & unknown).sum()), "other_values": int(stray.sum())}
-    return np.where(converted & ~unknown, values, 0.0), dict(counts)
+    return np.where(converted & ~unknown, values, 0.0), counts
+
+
+def _as_given(microseconds: np.ndarray, times: tables.Times, time_unit: str | None) -> pl.Series:
+    """Times in the user's unit if they were numbers, and otherwise in UTC."""
+    if times.numeric:
+        return pl.Series(microseconds / (tables.duration(1000, "time_unit", time_unit) / 1000))
+    return pl.Series(microseconds).cast(pl.Datetime("us"))
 
 
 def _in_order(events: _Events) -> _Events:
@@ -131,7 +144,7 @@ def _in_order(events: _Events) -> _Events:
     return _Events(*(column[rows] for column in events))
 
 
-def _cut(events: _Events, window: int | None) -> tuple[Paths, np.ndarray, np.ndarray, dict[str, float]]:
+def _cut(events: _Events, window: int | None) -> tuple[Paths, np.ndarray, np.ndarray, dict[str, int]]:
     """Each journey's path and last event, the age of each touch, and counts for the summary."""
     users_last = np.append(events.user[1:] != events.user[:-1], True)
     last = np.flatnonzero(users_last | events.converted)
@@ -148,7 +161,7 @@ def _cut(events: _Events, window: int | None) -> tuple[Paths, np.ndarray, np.nda
             (events.converted[last] & kept[last] & (paths.lengths == 1)).sum()
         ),
     }
-    return paths, last, age[kept], dict(counts)
+    return paths, last, age[kept], counts
 
 
 def _duplicates(events: _Events, users_last: np.ndarray) -> int:

@@ -18,7 +18,7 @@ def hitting_chances(
     """Solve x = 1 on the goals and x = steps @ x elsewhere, for each column of `goals` (states by sets).
 
     Given how often walks visit each state, `visits @ |residual|` bounds the error in the mean chance over the
-    walks' starting states. That bound stops the solver, and is returned. BiCGSTAB does most of the work; it can
+    walks' starting states. That bound stops the solver, and is returned. BiCGSTAB does the bulk. It can
     fail on long unbranched runs of states, so between its rounds come plain sweeps, which always converge.
     """
     free = ~goals

@@ -1,7 +1,7 @@
 """`Journeys`, which every method takes: distinct paths, and how many journeys took each."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ NO_TOUCH = "(no touch)"
 
 @record("attribution.Weights")
 class Weights(NamedTuple):
-    """The conversions, the journeys that did not convert, and the conversions' value, for each of many rows."""
+    """By row: the conversions, the journeys that did not convert, and the conversions' value."""
 
     conversions: np.ndarray
     nulls: np.ndarray
@@ -37,7 +37,7 @@ class Weights(NamedTuple):
 
 @record("attribution.Timeline")
 class Timeline(NamedTuple):
-    """What an event log adds: each journey's user and end, and each touch's age at that end in microseconds."""
+    """What an event log adds: each journey's user and end, and each touch's age then, in microseconds."""
 
     user: pl.Series
     end: pl.Series
@@ -83,8 +83,8 @@ class Journeys:
         """These rows with new weights, over the same channels: a sample, or a resample."""
         timeline = self.timeline
         if timeline is not None:
-            touches = self.paths.take(self.row_path).entries(rows)
-            timeline = Timeline(timeline.user[rows], timeline.end[rows], timeline.age[touches])
+            ages = Paths(timeline.age, self.paths.lengths[self.row_path]).take(rows).channel
+            timeline = Timeline(timeline.user[rows], timeline.end[rows], ages)
         paths = self.paths.take(self.row_path[rows])
         return _merged(self.channels, paths, weights, timeline, self.has_value, {})
 
@@ -101,11 +101,11 @@ def assemble(
     timeline: Timeline | None,
     *,
     has_value: bool,
-    counts: dict[str, float],
+    counts: Mapping[str, float],
 ) -> Journeys:
     """Journeys from one path a row. The paths index `names`, which may hold repeats and unused names."""
     used = np.flatnonzero(np.bincount(paths.channel))
-    channels = tuple(sorted({names[index] for index in used}))
+    channels = tuple(sorted({names[index] for index in used.tolist()}))
     if NO_TOUCH in channels:
         raise DataError(f"a channel is named {NO_TOUCH!r}, as conversions without one are. Leave it empty.")
     place = {name: index for index, name in enumerate(channels)}
@@ -119,7 +119,7 @@ def _merged(
     row_weights: Weights,
     timeline: Timeline | None,
     has_value: bool,
-    counts: dict[str, float],
+    counts: Mapping[str, float],
 ) -> Journeys:
     paths, row_path = row_paths.distinct()
     weights = row_weights.merge(row_path, len(paths))
@@ -129,11 +129,13 @@ def _merged(
         **{name: weight.sum().item() for name, weight in weights._asdict().items()},
         "conversions_without_touch": weights.conversions[paths.lengths == 0].sum().item(),
     }
-    return Journeys(channels, paths, weights, row_path, row_weights, timeline, has_value, summary | counts)
+    return Journeys(
+        channels, paths, weights, row_path, row_weights, timeline, has_value, {**summary, **counts}
+    )
 
 
 def require(journeys: Journeys, method: str, *, nulls: bool = False, channels: float = np.inf) -> None:
-    """Refuse what a method cannot work on: no conversions, too many channels, or no `nulls` if it needs them."""
+    """Refuse journeys with no conversions, too many `channels`, or no `nulls` if the method needs them."""
     if not isinstance(journeys, Journeys):
         kind = type(journeys).__name__
         raise DataError(f"{method} takes journeys, not a {kind}. Read them with read_events or read_paths.")
@@ -150,6 +152,6 @@ def require(journeys: Journeys, method: str, *, nulls: bool = False, channels: f
         )
     if len(journeys.channels) > channels:
         raise DataError(
-            f"{method} takes up to {channels:,} channels, and these journeys have {len(journeys.channels):,}. "
+            f"{method} takes up to {channels:,} channels, not {len(journeys.channels):,}. "
             "Group the rare ones, or use a rule such as linear."
         )

@@ -14,7 +14,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxmta import padding
-from jaxmta.attribution.paths import Paths, number, scramble
+from jaxmta.attribution.hashing import number, scramble
+from jaxmta.attribution.paths import Paths
 
 _CHANNELS_A_GROUP = 10
 _MOST_GROUPS = 8
@@ -25,7 +26,7 @@ def _gather(table: Array, rows: Array) -> Array:
 
 
 class Sums(NamedTuple):
-    """Sums over lists of a table's rows. Each list is cut into pieces of one width, filled up with a row of zeros."""
+    """Sums over lists of a table's rows. Lists are cut into pieces of one width, padded by a zero row."""
 
     members: Int[Array, "width pieces"]
     owner: Int[Array, "pieces"]
@@ -76,7 +77,7 @@ def pack(rows: Paths, channels: int) -> Packed:
     shown = np.flatnonzero(example[part[cell]] == cell)
     step = max(size // 8, 1024)
     return Packed(
-        part.reshape(groups, size).astype(np.int32),
+        jax.device_put(part.reshape(groups, size).astype(np.int32)),
         _sums(part[cell[shown]], rows.channel[shown], blank=terms, width=4, step=step),
         _sums(rows.channel, row, blank=size - 1, width=16, step=step // 4),
     )
@@ -90,4 +91,4 @@ def _sums(owner: np.ndarray, member: np.ndarray, blank: int, width: int, step: i
     members.ravel()[lists.spread((np.cumsum(counts) - counts) * width) + lists.positions] = lists.channel
     order = np.argsort(members[:, 0])
     owners = padding.pad(np.repeat(np.arange(len(counts), dtype=np.int32), counts), len(members))
-    return Sums(np.ascontiguousarray(members[order].T), owners[order])
+    return Sums(*jax.device_put((members[order].T.copy(), owners[order])))

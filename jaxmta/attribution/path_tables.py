@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables
+from jaxmta.attribution.hashing import encode
 from jaxmta.attribution.journeys import Journeys, Weights, assemble
-from jaxmta.attribution.paths import Paths, encode
+from jaxmta.attribution.paths import Paths
 from jaxmta.errors import DataError
 
 MAX_REPEATS = 100_000
-_OTHER_SEPARATORS = (">", "→", "|", ",", ";")
+_OTHER_SEPARATORS = ">→|,;"
 _REPEATED = re.compile(r"(.+?)\s+×\s*([1-9]\d*)", re.DOTALL)
 _BANNER_SIZE = re.compile(r"(?<!\d)(?!20\d\d)\d{3,4}\s+×\s*\d{2,4}$")
 
@@ -31,8 +32,9 @@ def read_paths(
 
     Args:
         source: a file or a frame.
-        path: the column of channels in order, as text or as lists. A name may be in quotes, and `Email × 3`
-            is three touches. An empty path is a journey with no touch.
+        path: the column of channels in order, as text or as lists. A name may be in quotes, and may be
+            followed by a multiplication sign and a count, as Google Analytics writes repeats.
+            An empty path is a journey with no touch.
         conversions: the column that counts the path's converting journeys, or says yes or no for one journey.
             Only journeys meant for `predict` can do without.
         nulls: the column that counts the journeys that took the path and did not convert.
@@ -42,7 +44,11 @@ def read_paths(
     """
     if not isinstance(separator, str) or not separator:
         raise DataError(f"separator={separator!r} must be the text between two channels, such as '>'.")
-    named = [name for name in (path, conversions, nulls, value) if name is not None]
+    named = [
+        name
+        for name in (path, conversions, nulls, None if value == conversions else value)
+        if name is not None
+    ]
     table = tables.read(source, tables.names(named, "read_paths"), **options)
     names, paths = _paths(table, path, separator)
     weights = _weights(table, conversions, nulls, value)
@@ -82,8 +88,10 @@ def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str],
         before_separator = paths.positions < paths.spread(paths.lengths - 1)
         remedy = "Pass the whole arrow, as in separator='->'; if the dash ends a name, pass separator=' > '."
         refuse(arrows, "seems to have arrows between its channels", remedy, before_separator)
-    if paths.lengths.max() == 1 and (other := _evident_separator(items)):
-        remedy = f"Pass separator={other!r}."
+    if paths.lengths.max() == 1 and (other := _evident_separator(items, separator)):
+        remedy = f"Pass separator={other!r}" + (
+            "." if ">" in other else ", or ' > ' if it is part of the names."
+        )
         refuse(
             [other in item for item in items], f"has {other!r}, not {separator!r}, between channels", remedy
         )
@@ -97,7 +105,7 @@ def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str],
 
 
 def _name_and_repeats(item: str) -> tuple[str, int]:
-    """`"Paid Search" × 3` is Paid Search three times, while `Banner 300 × 250` is a name."""
+    """An item's channel, out of its quotes, and its count of touches. A banner's size is part of its name."""
     match = None if _BANNER_SIZE.search(item) else _REPEATED.fullmatch(item)
     name, repeats = (match[1], min(int(match[2][:9]), MAX_REPEATS + 1)) if match else (item, 1)
     if len(name) > 1 and name[0] + name[-1] in ('""', "''", "“”"):
@@ -105,9 +113,9 @@ def _name_and_repeats(item: str) -> tuple[str, int]:
     return name, repeats
 
 
-def _evident_separator(cells: list[str]) -> str | None:
+def _evident_separator(cells: list[str], separator: str) -> str | None:
     """A mark that must be a separator, since something that follows it also starts a path."""
-    for mark in _OTHER_SEPARATORS:
+    for mark in ">" if separator == " > " else _OTHER_SEPARATORS:
         parts = pl.Series(cells).str.replace_all("[-=]>", ">").str.split(mark)
         parts = parts.list.eval(pl.element().str.strip_chars())
         if parts.list.slice(1).explode().is_in(parts.list.first().implode()).any():

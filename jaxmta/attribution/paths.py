@@ -8,46 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from jaxmta.attribution.hashing import number, scramble
 from jaxmta.records import record
 
 if TYPE_CHECKING:
     from scipy import sparse
 
-_BLOCK_CELLS = 2**22
-
-
-def scramble(numbers: np.ndarray) -> np.ndarray:
-    """64 well-mixed bits for each whole number, by SplitMix64's output function."""
-    bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))
-
-
-def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where one example of each distinct code is, and each code's rank among them. No code is negative."""
-    if codes.max(initial=0) > 8 * len(codes):
-        codes = np.unique(codes, return_inverse=True)[1]
-    example = np.full(int(codes.max(initial=0)) + 1, -1)
-    example[codes] = np.arange(len(codes))
-    return example[example >= 0], (np.cumsum(example >= 0) - 1)[codes]
-
-
-def encode(names: pl.Series) -> tuple[list[str], np.ndarray]:
-    """The distinct names, and each name's index among them; -1 where there is none."""
-    distinct = names.drop_nulls().unique(maintain_order=True)
-    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(
-        -1
-    ).to_numpy()
-
-
-def look_up(wanted: np.ndarray, keys: np.ndarray, values: np.ndarray, default: float) -> np.ndarray:
-    """The value stored under each wanted key, in the shape of `wanted`."""
-    found = pl.Series(wanted.ravel()).replace_strict(
-        pl.Series(keys), pl.Series(values), default=default, return_dtype=pl.Float64
-    )
-    return found.to_numpy().reshape(wanted.shape)
+_BLOCK_CELLS = 2**17
 
 
 @record("attribution.Paths")
@@ -112,16 +79,16 @@ class Paths:
         return ordered if repeats else ordered.keep(np.diff(codes, prepend=-1) != 0)
 
     def fingerprints(self) -> np.ndarray:
-        """A 64-bit hash of each list. Any two of 10 million lists share one with a chance of 3 in a million."""
+        """A 64-bit hash of each list. Among 10 million lists, the chance of any clash is 3 in a million."""
         return self.reduce(scramble(self.positions << 32 | self.channel))
 
     def distinct(self) -> tuple["Paths", np.ndarray]:
-        """The distinct lists, in an order that depends on their content alone, and each list's place there."""
+        """The distinct lists, in an order set by their content alone, and each list's place there."""
         example, place = number(self.fingerprints())
         return self.take(example), place
 
     def blocks(self, lists: np.ndarray, cells: Callable[[int], int]) -> Iterator[np.ndarray]:
-        """The entries of these lists as matrices, a row a list, for work that takes `cells(length)` a list."""
+        """These lists' entries as matrices, a row a list, sized for work of `cells(length)` a list."""
         lengths = self.lengths[lists]
         for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
             starts = self.starts[lists[lengths == length]]

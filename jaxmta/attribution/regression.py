@@ -33,7 +33,9 @@ def informative(sets: Paths, weights: Weights) -> Weights:
 class Regression:
     """The penalised log loss of some weighted rows. A point is the intercept followed by the coefficients."""
 
-    def __init__(self, features: "sparse.csr_array | np.ndarray", weights: Weights, penalty: float = PENALTY):
+    def __init__(
+        self, features: "sparse.csr_array | np.ndarray", weights: Weights, penalty: float = PENALTY
+    ) -> None:
         from scipy import sparse
 
         ones = sparse.csr_array(np.ones((features.shape[0], 1)))
@@ -90,6 +92,12 @@ class Regression:
         step, hessian = self.newton(point)
         return point + step, hessian
 
+    def rounding_gain(self, hessian: np.ndarray) -> float:
+        """How far the minimum moves for each unit of relative error in the predicted probabilities."""
+        return (
+            np.abs(np.linalg.inv(hessian + np.diag(self.ridge))) @ (self.by_term @ self.conversions)
+        ).max()
+
     def doubts(self) -> list[str]:
         """A warning if the score test finds, at the 5% level, that no channel matters."""
         from scipy import special
@@ -98,6 +106,6 @@ class Regression:
         if channels == 1 or -self.slope(self.base) @ self.first_step > special.chdtri(channels, 0.05):
             return []
         return [
-            "conversion rates differ between channels by no more than chance, so this credit is mostly noise. "
-            "Add data, or use markov or a rule such as linear."
+            "conversion rates differ between channels by no more than chance, so this credit is mostly "
+            "noise. Add data, or use markov or a rule such as linear."
         ]

@@ -18,7 +18,7 @@ def first_touch(journeys: Journeys) -> Credit:
 
 
 def last_touch(journeys: Journeys, *, skip: str | Sequence[str] = ()) -> Credit:
-    """Give each conversion to its last touch outside the channels to `skip`, or its very last if there is none."""
+    """Give each conversion to its last touch outside the channels to `skip`, failing that to its last."""
 
     def scores(paths: Paths) -> np.ndarray:
         skipped = np.zeros(len(journeys.channels), bool)
@@ -47,7 +47,7 @@ def position_based(journeys: Journeys) -> Credit:
 
 
 def time_decay(journeys: Journeys, *, half_life: str | datetime.timedelta = "7d") -> Credit:
-    """Share each conversion among its touches in proportion to 0.5^(age / half_life). It needs an event log."""
+    """Share each conversion among its touches by 0.5^(age / half_life). It needs an event log."""
     require(journeys, "time_decay")
     if journeys.timeline is None:
         raise DataError(

@@ -12,6 +12,7 @@ from jaxmta.keys import Key, generator
 _NAMES = ("Search", "Social", "Display", "Email", "Video", "Affiliate", "Referral", "Audio")
 _AUDIENCES = 4
 _START = np.datetime64("2024-01-01", "ms")
+_SECOND = np.timedelta64(1, "s")
 _DAY = 86_400
 
 
@@ -83,9 +84,9 @@ def _log(rng: np.random.Generator, user: np.ndarray, channel: pl.Series, buyers:
     """Touches in the four weeks before each journey's end, and each buyer's purchase at that end."""
     end = rng.integers(28 * _DAY, 90 * _DAY, user[-1] + 1)
     age = 1 + (rng.beta(1, 3, len(user)) * 28 * _DAY).astype(int)
-    touches = {"user": user, "time": _START + 1000 * (end[user] - age), "channel": channel}
+    touches = {"user": user, "time": _START + _SECOND * (end[user] - age), "channel": channel}
     revenue = rng.lognormal(4, 0.5, len(buyers)).round(2)
-    purchases = {"user": buyers, "time": _START + 1000 * end[buyers], "revenue": revenue}
+    purchases = {"user": buyers, "time": _START + _SECOND * end[buyers], "revenue": revenue}
     parts = [
         pl.DataFrame(touches).with_columns(converted=False),
         pl.DataFrame(purchases).with_columns(converted=True),

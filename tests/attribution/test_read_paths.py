@@ -1,0 +1,102 @@
+import polars as pl
+import pytest
+
+from jaxmta import DataError, attribution
+
+
+def test_rows_of_one_path_are_merged(from_rows):
+    journeys = from_rows(("A > B", 1, 2, 10.0), ("B", 0, 4, None), ("A>B", 2, 5, 5.5), ("B > A", 0, 0, 0.0))
+    assert journeys.table().rows() == [("A > B", 3, 7, 15.5), ("B", 0, 4, 0), ("B > A", 0, 0, 0)]
+    assert journeys.summary["rows_without_journeys"] == 1
+
+
+def test_names_are_whole_and_trimmed(from_rows):
+    journeys = from_rows(
+        ("Search > Paid Search > (direct)", 3, 0),
+        ('Direct  > "GAds - PMax"', 2, 0),
+        ("Direct > 電視 > 搜索", 3, 0),
+    )
+    credit = dict(attribution.linear(journeys).table().select("channel", "conversions").rows())
+    expected = {
+        "Search": 1,
+        "Paid Search": 1,
+        "(direct)": 1,
+        "Direct": 2,
+        "GAds - PMax": 1,
+        "電視": 1,
+        "搜索": 1,
+    }
+    assert credit == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "separator", "path"),
+    [
+        ("Organic->Direct\u00a0×\u00a03", "->", "Organic > Direct > Direct > Direct"),
+        ('"Paid Search" × 2 > Sale 2024 × 2', ">", "Paid Search > Paid Search > Sale 2024 > Sale 2024"),
+        ("Banner 300 × 250 > Email", ">", "Banner 300 × 250 > Email"),
+        ('"Age>30" > Brand-', " > ", "Age>30 > Brand-"),
+        ("Email > Brand-", ">", "Email > Brand-"),
+        ("US | Brand", ">", "US | Brand"),
+    ],
+)
+def test_a_path_is_split(from_rows, text, separator, path):
+    assert from_rows((text, 1, 0), separator=separator).table()["path"].to_list() == [path]
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (["Email", "Organic->Direct\u00a0× 3"], "row 2.*separator='->'"),
+        (["A => B"], "separator"),
+        (["A", "A, B", "B, A"], "row 2.*separator=','"),
+        (['"Age>30" > B'], "unclosed quote.*separator"),
+        (['A > ""'], "no name"),
+        (["A × 99999999999999999999999"], "repeats"),
+        (["A > (no touch)"], "no touch"),
+    ],
+)
+def test_a_doubtful_path_is_refused(from_rows, paths, message):
+    with pytest.raises(DataError, match=message):
+        from_rows(*[(path, 1, 0) for path in paths])
+
+
+def test_lists_need_no_separator():
+    frame = pl.DataFrame({"path": [["Age>30", "B"], []], "sales": [1, 2]})
+    table = attribution.first_touch(attribution.read_paths(frame, path="path", conversions="sales")).table()
+    assert table.select("channel", "conversions").rows() == [("Age>30", 1), ("B", 0), ("(no touch)", 2)]
+
+
+@pytest.mark.parametrize("flags", [["Yes", "No", "No"], ["TRUE", "FALSE", "FALSE"], ["1", "0", "0"]])
+def test_a_row_may_be_one_journey(flags):
+    journeys = attribution.read_paths(
+        pl.DataFrame({"path": "A", "sold": flags}), path="path", conversions="sold"
+    )
+    assert journeys.table().rows() == [("A", 1, 2)]
+
+
+def test_a_file_with_semicolons_and_quoted_names(tmp_path):
+    file = tmp_path / "paths.csv"
+    file.write_text('path;sales;revenue\n"""(organic)"" > ""Email""";2;1.234,50\n', encoding="utf-8")
+    journeys = attribution.read_paths(file, path="path", conversions="sales", value="revenue")
+    assert journeys.table().rows() == [("(organic) > Email", 2, 0, 1234.5)]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (("B", 0, 3, 9.0), "'value'.*no conversion in row 2"),
+        (("B", -1, 3, 0.0), "'conversions'.*negative in row 2"),
+        (("B", 1, 3, -2.0), "'value'.*negative in row 2"),
+    ],
+)
+def test_impossible_weights_are_refused(from_rows, row, message):
+    with pytest.raises(DataError, match=message):
+        from_rows(("A", 1, 1, 5.0), row)
+
+
+def test_single_touches_may_hold_a_mark_that_looks_like_a_separator(from_rows):
+    rows = [("Brand | US", 1, 0), ("US | Promo", 1, 0)]
+    with pytest.raises(DataError, match="or ' > ' if it is part of the names"):
+        from_rows(*rows)
+    assert from_rows(*rows, separator=" > ").channels == ("Brand | US", "US | Promo")
