@@ -7,7 +7,7 @@ import jax
 import polars as pl
 
 from jaxmta import features, keys, progress
-from jaxmta.delay import solving, training
+from jaxmta.delay import solving, training, tuning
 from jaxmta.delay.linear import Weights
 from jaxmta.delay.reading import Clicks, Stamps
 from jaxmta.errors import DataError, check_choice, check_count, check_number, warn
@@ -90,7 +90,7 @@ def fit(
     with jax.enable_x64(True), progress.bar("Fitting delays", None) as bar:
         problem, losses = training.Problem.of(clicks, encoder), dict[float, float]()
         if penalty is None and encoder.size and len(clicks) >= _LEAST_CLICKS_TO_TUNE:
-            penalty, losses = training.tune(problem, random, bar)
+            penalty, losses = tuning.tune(problem, random, bar)
         penalty = 1.0 if penalty is None else float(penalty)
         found = problem.solve(problem.start, penalty, method, solving.TOLERANCE, int(max_steps), bar)
         survey = problem.survey(found.position)

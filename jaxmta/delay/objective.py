@@ -76,12 +76,17 @@ def survey(weights: Weights, rows: Rows) -> Survey:
     """
     logit, log_rate = scores(weights, rows.indices, rows.numbers)
     fits, pull_back = jax.vjp(rows.log_likelihood, logit, log_rate)
-    first, second = pull_back(jnp.ones_like(fits))
-    chance = jax.nn.sigmoid(logit)
-    terms = first * first, first * second, second * second, fits, chance, chance * (1 - chance)
-    a, b, c, total, expected, spread = (jnp.sum(rows.weight * term) for term in terms)
-    clicks = rows.counts.sum()
-    about_logit = jnp.maximum(a - b * b / (c + _VAGUE), 0)
+    by_logit, by_rate = pull_back(jnp.ones_like(fits))
+
+    def total(values: Array) -> Array:
+        return jnp.sum(rows.weight * values)
+
+    about_logit, shared, about_rate = total(by_logit**2), total(by_logit * by_rate), total(by_rate**2)
+    about_logit_alone = jnp.maximum(about_logit - shared**2 / (about_rate + _VAGUE), 0)
+    chance, clicks = jax.nn.sigmoid(logit), rows.counts.sum()
     return Survey(
-        -total, jnp.array([[a, b], [b, c]]), expected / clicks, spread / clicks / jnp.sqrt(about_logit)
+        loss=-total(fits),
+        information=jnp.array([[about_logit, shared], [shared, about_rate]]),
+        final_rate=total(chance) / clicks,
+        final_rate_error=total(chance * (1 - chance)) / clicks / jnp.sqrt(about_logit_alone),
     )
