@@ -112,7 +112,7 @@ def test_a_cross_finds_what_neither_field_shows():
     table = log.table.with_columns(a=a, b=a ^ (log.table["kind"] == "kind_0").to_numpy())
     errors = [
         np.abs(probability(delay.fit(read(log, table, **kinds)), table) - log.probability).mean()
-        for kinds in ({"categorical": ["a", "b"]}, {"crosses": [("a", "b")]})
+        for kinds in ({"categorical": ["a", "b"]}, {"categorical": "a", "crosses": [("a", "b")]})
     ]
     assert errors[1] < 0.03 < 0.1 < errors[0]
 
@@ -167,13 +167,15 @@ def test_a_log_in_which_every_click_converts_at_once():
     assert 0 < mean < 1e-6
 
 
-def test_awkward_numbers_change_nothing():
-    plain = delay.fit(
-        read(SMALL, SMALL.table.with_columns(pl.col("price").log()), numeric="price"), penalty=4
-    )
-    table = SMALL.table.with_columns(price=1e9 + pl.col("price").log(), constant=7, empty=None)
-    awkward = delay.fit(read(SMALL, table, numeric=["price", "constant", "empty"]), penalty=4)
-    assert awkward.loss == pytest.approx(plain.loss, abs=1e-6)
+@pytest.mark.parametrize(
+    ("plain", "awkward"),
+    [(pl.col("price").log(), 1e9 + pl.col("price").log()), (0, 1e9), (0, None)],
+    ids=["near 1e9", "constant", "empty"],
+)
+def test_awkward_numbers_change_nothing(plain, awkward):
+    logs = [SMALL.table.with_columns(price=price) for price in (plain, awkward)]
+    expected, found = (delay.fit(read(SMALL, table, **FEATURES), penalty=4).loss for table in logs)
+    assert found == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_partly_empty_column_is_used_where_it_is_filled():
@@ -183,9 +185,9 @@ def test_a_partly_empty_column_is_used_where_it_is_filled():
 
 
 def test_no_penalty_gives_each_group_its_own_fit():
-    log = simulate.clicks(2000, days=40, probability=0.3, categorical={"kind": 2}, numeric=())
+    log = simulate.clicks(2000, days=40, probability=0.3, categorical={"kind": 2, "site": 1}, numeric=())
     part = log.table.filter(kind="kind_1")
-    together = delay.fit(read(log, categorical="kind"), penalty=0)
+    together = delay.fit(read(log, categorical=["kind", "site"]), penalty=0)
     assert_frame_equal(
         delay.predict(together, part), delay.predict(delay.fit(read(log, part)), part), rel_tol=1e-3
     )
