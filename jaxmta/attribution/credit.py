@@ -50,25 +50,15 @@ class Credit:
 
         Conversions that no channel touched come last, in a row named `(no touch)`.
         """
-        columns = {
-            "channel": self.channels,
-            "conversions": self.conversions,
-            "value": self.value,
-            "share": None,
-        }
-        types = {"channel": pl.String, "conversions": pl.Float64, "value": pl.Float64}
-        frame = pl.DataFrame(columns | self._evidence(), schema_overrides=types).head(len(self.channels))
+        columns = {"conversions": self.conversions, "value": self.value, "share": None} | self._evidence()
+        frame = pl.DataFrame({"channel": self.channels} | columns).cast({"value": pl.Float64})
         frame = frame.sort("conversions", descending=True, maintain_order=True)
         conversions, value = self.no_touch
         if conversions:
-            row = {
-                "channel": NO_TOUCH,
-                "conversions": conversions,
-                "value": None if self.value is None else value,
-            }
+            row = {"channel": NO_TOUCH, "conversions": conversions}
+            row |= {} if self.value is None else {"value": value}
             frame = pl.concat([frame, pl.DataFrame([row])], how="diagonal_relaxed")
-        share = pl.col("conversions") / pl.col("conversions").sum()
-        return frame.with_columns(share=share)
+        return frame.with_columns(share=pl.col("conversions") / pl.col("conversions").sum())
 
     def _evidence(self) -> dict[str, np.ndarray]:
         """The columns that a method adds to the table."""

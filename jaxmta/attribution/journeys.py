@@ -106,6 +106,8 @@ def assemble(
     """Journeys from one path a row. The paths index `names`, which may hold repeats and unused names."""
     used = np.flatnonzero(np.bincount(paths.channel))
     channels = tuple(sorted({names[index] for index in used.tolist()}))
+    if not channels:
+        raise DataError("no journey has a touch. Check the column of channels or paths, and any `lookback`.")
     if NO_TOUCH in channels:
         raise DataError(f"a channel is named {NO_TOUCH!r}, as conversions without one are. Leave it empty.")
     place = {name: index for index, name in enumerate(channels)}

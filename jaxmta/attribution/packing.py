@@ -71,12 +71,13 @@ def pack(rows: Paths, channels: int) -> Packed:
     rows = Paths(np.insert(rows.channel + 1, rows.starts, 0), rows.lengths + 1)
     row, groups = rows.spread(np.arange(len(rows))), min(-(-channels // _CHANNELS_A_GROUP), _MOST_GROUPS)
 
-    cell, keys = (np.arange(terms) % groups * size)[rows.channel] + row, np.zeros(groups * size, np.uint64)
+    cell = (np.arange(terms) % groups * size)[rows.channel] + row  # Each entry's place in `parts`.
+    keys = np.zeros(groups * size, np.uint64)
     np.add.at(keys, cell, scramble(np.arange(terms))[rows.channel])
     example, part = number(keys)
     shown = np.flatnonzero(example[part[cell]] == cell)
     step = max(size // 8, 1024)
-    return Packed(
+    return Packed(  # Pieces of under 16 rows made the whole fit up to twice as slow.
         jax.device_put(part.reshape(groups, size).astype(np.int32)),
         _sums(part[cell[shown]], rows.channel[shown], blank=terms, width=4, step=step),
         _sums(rows.channel, row, blank=size - 1, width=16, step=step // 4),

@@ -51,23 +51,40 @@ def read_paths(
     ]
     table = tables.read(source, tables.names(named, "read_paths"), **options)
     names, paths = _paths(table, path, separator)
-    weights = _weights(table, conversions, nulls, value)
-    counts = {"rows": len(table), "rows_without_journeys": int((weights.journeys == 0).sum())}
+    weights, counts = _weights(table, conversions, nulls, value)
     return assemble(names, paths, weights, None, has_value=value is not None, counts=counts)
 
 
-def _weights(table: tables.Table, conversions: str | None, nulls: str | None, value: str | None) -> Weights:
-    def column(name: str | None) -> np.ndarray:
-        return np.zeros(len(table)) if name is None else table.numbers(name, empty=0.0, minimum=0)
+def _weights(
+    table: tables.Table, conversions: str | None, nulls: str | None, value: str | None
+) -> tuple[Weights, dict[str, int]]:
+    """Each row's weights, where an empty cell is 0, and counts for the summary."""
 
-    flagged = conversions is not None and not table.holds_numbers(conversions)
-    converted = table.flags(str(conversions)).astype(float) if flagged else column(conversions)
-    one_journey_a_row = nulls is None and np.isin(converted, (0, 1)).all()
-    weights = Weights(converted, 1 - converted if one_journey_a_row else column(nulls), column(value))
+    def column(name: str | None) -> np.ndarray:
+        if name is None:
+            return np.zeros(len(table))
+        if name == conversions and not table.holds_numbers(name):
+            return table.flags(name).astype(float)
+        return table.numbers(name, empty=np.nan, minimum=0)
+
+    given = Weights(*map(column, (conversions, nulls, value)))
+    weights = Weights(*map(np.nan_to_num, given))
+    if nulls is None and np.isin(weights.conversions, (0, 1)).all():  # A row is one journey.
+        weights = weights._replace(nulls=1 - weights.conversions)
+    if conversions is not None:
+        uncounted = np.isnan(given.conversions) & (weights.journeys == 0)
+        table.refuse(uncounted, conversions, "is empty", "Count the path's journeys, or remove the row.")
     if value is not None:
-        remedy = "Correct the row's conversions, or empty its value."
-        table.refuse((weights.value > 0) & (converted == 0), value, "has a value but no conversion", remedy)
-    return weights
+        stray, remedy = (
+            (weights.value > 0) & (weights.conversions == 0),
+            "Correct the row, or empty its value.",
+        )
+        table.refuse(stray, value, "has a value but no conversion", remedy)
+    return weights, {
+        "rows": len(table),
+        "rows_without_journeys": int((weights.journeys == 0).sum()),
+        "conversions_without_value": round(weights.conversions[np.isnan(given.value)].sum()),
+    }
 
 
 def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str], Paths]:

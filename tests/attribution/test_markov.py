@@ -99,8 +99,8 @@ def test_a_second_order_chain_remembers_the_earlier_touch(from_rows):
 
 @pytest.mark.parametrize("order", [1, 2])
 def test_conversions_with_no_touch_at_all(from_rows, order):
-    table = attribution.markov(from_rows(("", 2, 0)), order=order).table()
-    assert table.select("channel", "conversions").rows() == [("(no touch)", 2)]
+    table = attribution.markov(from_rows(("", 2, 0), ("A", 0, 0)), order=order).table()
+    assert table.select("channel", "conversions").rows() == [("A", 0), ("(no touch)", 2)]
 
 
 def test_an_unfinished_solve_says_so(simulated, monkeypatch):

@@ -10,6 +10,10 @@ def test_rows_of_one_path_are_merged(from_rows):
     assert journeys.summary["rows_without_journeys"] == 1
 
 
+def test_conversions_with_an_empty_value_are_counted(from_rows):
+    assert from_rows(("A", 3, 1, None), ("B", 1, None, 4.0)).summary["conversions_without_value"] == 3
+
+
 def test_names_are_whole_and_trimmed(from_rows):
     journeys = from_rows(
         ("Search > Paid Search > (direct)", 3, 0),
@@ -54,6 +58,7 @@ def test_a_path_is_split(from_rows, text, separator, path):
         (['A > ""'], "no name"),
         (["A × 99999999999999999999999"], "repeats"),
         (["A > (no touch)"], "no touch"),
+        (["", " "], "no journey has a touch"),
     ],
 )
 def test_a_doubtful_path_is_refused(from_rows, paths, message):
@@ -86,6 +91,7 @@ def test_a_file_with_semicolons_and_quoted_names(tmp_path):
     ("row", "message"),
     [
         (("B", 0, 3, 9.0), "'value'.*no conversion in row 2"),
+        (("Exported on Monday", None, None, None), "'conversions'.*empty in row 2"),
         (("B", -1, 3, 0.0), "'conversions'.*negative in row 2"),
         (("B", 1, 3, -2.0), "'value'.*negative in row 2"),
     ],

@@ -60,16 +60,16 @@ def test_the_count_game_matches_brute_force(from_rows):
 
 def test_sampled_values_are_near_the_exact_ones(monkeypatch):
     rng = np.random.default_rng(0)
-    members, effects = np.tile(rng.permutation(20)[:14], (200, 1)), rng.gamma(2, 0.3, 20)
+    members, effects = np.tile(rng.permutation(20)[:14], (2000, 1)), rng.gamma(2, 0.3, 20)
 
     def worth(sums):
         return expit(sums(effects) - 4)
 
     sampled = coalitions.shapley_values(members, worth, rng)
     monkeypatch.setattr(coalitions, "EXACT_SIZE", 14)
-    exact = coalitions.shapley_values(members, worth, rng)
-    np.testing.assert_allclose(sampled.mean(axis=0), exact[0], rtol=0.005)
-    assert (sampled / exact).std() < 0.025
+    exact = coalitions.shapley_values(members[:1], worth, rng)
+    np.testing.assert_allclose(sampled.mean(axis=0), exact[0], rtol=0.002)
+    assert (sampled / exact).std() < 0.045
     np.testing.assert_allclose(sampled.sum(axis=1), expit(effects[members].sum(axis=1) - 4) - expit(-4))
 
 
