@@ -1,16 +1,18 @@
 """ESMM's training speed in rows per second, beside torch-rechub, at 100,000 and 2,000,000 ids.
 
 The work is the paper's network (20 fields, embeddings of 18, towers of 200 and 80) in batches of 4,096, on
-simulated impressions. As in real logs, the fields run from two ids to very many, in equal ratios, and ids follow
-Zipf's law. `--even` gives every field as many ids instead, which suits torch-rechub better and jaxmta worse.
+simulated impressions. As in real logs, the fields run from two ids to very many, here in equal ratios, and
+ids follow Zipf's law. `--even` gives every field as many ids, which suits torch-rechub better and us worse.
 
-Every contender gets the same index arrays, trains on every row for two epochs, and is scored on the same other
-rows. Cold is building the model and the first epoch, compiling included. Warm is the second epoch, and gives
-the rows per second. jaxmta is timed with its shuffling and batching; torch-rechub on its bare step, with batches
-cut beforehand. Its towers lose their batch normalisation, which the paper's do not have, and start at the base
-rates as ours do. It runs twice: with its trainer's Adam (less the weight decay), and with PyTorch's fused Adam.
+Every contender gets the same index arrays, trains on every row for two epochs in float32, and is scored on
+the same other rows. Cold is building the model and the first epoch, compiling included. Warm is the second
+epoch, and gives the rows per second. jaxmta is timed with its shuffling and batching; torch-rechub on its
+bare step, with batches cut beforehand. Its towers lose their batch normalisation, which the paper's do not
+have, and start at the base rates as ours do. It runs twice: with its trainer's Adam (less the weight decay),
+and with PyTorch's fused Adam. Its embeddings learn by that Adam, and ours by row-wise Adagrad.
 
-The last table times the front door on a Parquet file of the same rows. Its tables hold only the ids that occur.
+The last table times the front door on a Parquet file of the same rows, where the model keeps only the ids
+that occur twice or more.
 """
 
 import tempfile

@@ -26,9 +26,7 @@ random = np.random.default_rng(0)
 
 with timed("cold"):
     model = esmm.ESMM(int(offsets[-1]))
-    trainer = loops.Trainer(
-        model, batch_size, folding=folding.plan_folding(offsets, model.embedding_size, batch_size)
-    )
+    trainer = loops.Trainer(model, batch_size, folding=folding.plan_folding(offsets, batch_size))
     state = trainer.start(jax.random.key(0), training, base_rates)
     state, _ = jax.block_until_ready(trainer.epoch(state, data, random.permutation(rows)))
 with timed("warm"):

@@ -27,7 +27,7 @@ __all__ = [
     "loss",
     "predict",
     "read",
+    "shift_logits",
     "start",
     "step",
-    "shift_logits",
 ]

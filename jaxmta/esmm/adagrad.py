@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 
 class Table(NamedTuple):
-    """Embeddings, each row's sum of mean squared gradients, and scratch space for finding repeated indices."""
+    """Embeddings, each row's sum of mean squared gradients, and scratch space for finding repeats."""
 
     rows: Float[Array, "size embedding"]
     squares: Float[Array, "size"]
@@ -45,5 +45,5 @@ def update_table(
         summed = summed.at[slots[index.ravel()]].add(gradient.reshape(-1, width))
     once = jnp.where(slots[flat] == places, flat, size)
     squares = table.squares.at[once].add(jnp.mean(summed**2, axis=1), mode="drop")
-    moves = -rate * summed * jax.lax.rsqrt(squares[flat])[:, None]
+    moves = summed * rate * -jax.lax.rsqrt(squares[flat])[:, None]
     return Table(table.rows.at[once].add(moves, mode="drop"), squares, slots)

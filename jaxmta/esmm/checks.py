@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import optax
 import polars as pl
 
@@ -78,8 +77,8 @@ def doubts(log: Impressions, held_out: Impressions, history: pl.DataFrame, best_
     conversions, losses = log.summary.conversions, history["validation_loss"].to_numpy()
     if conversions < _FEW_CONVERSIONS:
         messages.append(
-            f"only {conversions} clicks converted, which is too few to tell one impression's CVR from another's, "
-            f"and leaves their mean uncertain by about {conversions**-0.5:.0%}. Fit a longer log."
+            f"only {conversions} clicks converted, which is too few to tell one impression's CVR from "
+            f"another's, and leaves the mean uncertain by about {conversions**-0.5:.0%}. Fit a longer log."
         )
     elif not held_out.summary.conversions:
         messages.append(

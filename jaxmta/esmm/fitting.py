@@ -10,7 +10,7 @@ import polars as pl
 
 from jaxmta import features, keys, padding, progress, tables
 from jaxmta.errors import warn
-from jaxmta.esmm import checks, loops
+from jaxmta.esmm import checks, finishing, loops
 from jaxmta.esmm.folding import plan_folding
 from jaxmta.esmm.impressions import Impressions, read_like
 from jaxmta.esmm.network import ESMM, Params
@@ -20,8 +20,6 @@ from jaxmta.esmm.training import EMBEDDING_RATE, Batch
 _PATIENCE = 2
 _MOST_HELD_OUT = 500_000
 _CALIBRATION_ROWS = 32_768
-_ENOUGH_RARE_IDS = 20
-_HIDDEN_SHARE = 0.01
 
 
 class _Best(NamedTuple):
@@ -68,11 +66,12 @@ def fit(
     )
     model = ESMM(padding.bucket(encoder.size, least=4096), int(embedding_size), tuple(map(int, hidden)))
     batch_size = int(batch_size or 2 ** np.clip(np.round(np.log2(len(training) / 100)), 6, 12))
-    data = _encode(encoder, training, random)
-    checks.check_memory(model, data.features, batch_size)
-    folding = plan_folding(encoder.offsets[: data.features.indices.shape[1] + 1], embedding_size, batch_size)
+    encoded = loops.prepare(encoder.encode(training.columns))
+    data = Batch(encoded, training.click, training.conversion, np.ones(len(training), np.float32))
+    checks.check_memory(model, encoded, batch_size)
+    folding = plan_folding(encoder.offsets[: encoded.indices.shape[1] + 1], batch_size)
     trainer = loops.Trainer(model, batch_size, optimizer, float(embedding_rate), folding)
-    trained = _epochs(trainer, data, _base_rates(impressions), epochs, keys.as_key(key), random)
+    trained = _epochs(trainer, encoder, data, _base_rates(impressions), epochs, keys.as_key(key), random)
     best, history = _stop_early(model, trained, encoder, held_out)
     messages = checks.doubts(impressions, held_out, history, best.epoch)
     for message in messages:
@@ -106,21 +105,6 @@ def _split(
     return log.take(~held), log.take(held)
 
 
-def _encode(encoder: features.Encoder, log: Impressions, random: np.random.Generator) -> Batch:
-    """The training arrays.
-
-    Unseen ids will land on their field's first row. Where too few rare ids teach that row, a random few of
-    the field's ids are hidden behind it, so that it learns to stand for an average one.
-    """
-    encoded = loops.prepare(encoder.encode(log.columns))
-    columns = [*encoded.indices.T, *encoded.items]
-    counts = encoder.counts
-    for name, column, first in zip(encoder.names, columns, encoder.offsets[:-1], strict=True):
-        if name not in encoder.fields.numeric and counts[first] < _ENOUGH_RARE_IDS:
-            column[random.integers(len(log), size=int(np.ceil(_HIDDEN_SHARE * len(log))))] = first
-    return Batch(encoded, log.click, log.conversion, np.ones(len(log), np.float32))
-
-
 def _base_rates(log: Impressions) -> tuple[float, float]:
     summary = log.summary
     return summary.clicks / summary.impressions, summary.conversions / summary.clicks
@@ -128,21 +112,23 @@ def _base_rates(log: Impressions) -> tuple[float, float]:
 
 def _epochs(
     trainer: loops.Trainer,
+    encoder: features.Encoder,
     data: Batch,
     base_rates: tuple[float, float],
     epochs: int,
     key: jax.Array,
     random: np.random.Generator,
 ) -> Iterator[tuple[Params, float | None]]:
-    """The weights at the start, then after each epoch with its loss. Each epoch overwrites the last's."""
+    """The weights at the start, then after each epoch with its loss."""
     rows = len(data.features.indices)
     sample = loops.take(data.features, random.permutation(rows)[:_CALIBRATION_ROWS])
     state = trainer.start(key, data.features, base_rates)
-    yield state.params, None
+    yield finishing.copy_to_host(state.params, encoder), None
     for epoch in range(1, epochs + 1):
         with progress.bar(f"ESMM, epoch {epoch} of at most {epochs}", rows, "row") as bar:
             state, loss = trainer.epoch(state, data, random.permutation(rows), bar.update)
-        yield loops.calibrate(trainer.model, state.params, sample, base_rates), loss
+        params = finishing.copy_to_host(state.params, encoder)
+        yield finishing.calibrate(trainer.model, params, sample, base_rates), loss
 
 
 def _stop_early(
@@ -162,7 +148,7 @@ def _stop_early(
         aucs = {f"{task}_auc": auc for task, auc in scores.select("task", "auc").rows()}
         history.append({"epoch": epoch, "training_loss": training_loss, "validation_loss": loss, **aucs})
         if loss < best.loss:
-            best = _Best(epoch, loss, jax.tree.map(np.array, params), scores)
+            best = _Best(epoch, loss, params, scores)
         elif epoch - best.epoch >= _PATIENCE:
             break
     return best, pl.DataFrame(history).with_columns(pl.exclude("epoch").cast(pl.Float64))

@@ -129,8 +129,8 @@ def _check_funnel(log: Impressions) -> tuple[str, ...]:
         return ()
     click, conversion = log.labels
     message = (
-        f"{lost:,} of the {total:,} conversions in column {conversion!r} have no click in column {click!r}, and "
-        "count as no conversion. Check that the two columns are not swapped, and that no clicks were lost."
+        f"{lost:,} of the {total:,} conversions in column {conversion!r} have no click in column {click!r}, "
+        "and count as no conversion. Check that the columns are not swapped, and that no clicks were lost."
     )
     warn(message)
     return (message,)

@@ -9,18 +9,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from scipy.special import expit, logit
+from scipy.special import logit
 
-from jaxmta import metrics, padding, progress
+from jaxmta import padding, progress
 from jaxmta.errors import DataError
-from jaxmta.esmm.folding import Folding, fold_features
-from jaxmta.esmm.network import ESMM, Logits, Params, shift_logits
+from jaxmta.esmm.folding import Folding, reorder
+from jaxmta.esmm.network import ESMM, Logits, Params, lookups, shift_logits
 from jaxmta.esmm.training import EMBEDDING_RATE, Batch, State, start, step
 from jaxmta.features import Encoded
 
 OPTIMIZER = optax.adam(1e-3)
 
-_ROWS_A_CALL = 65_536
+_ROWS_A_CALL = 131_072
+_STEPS_A_CALL = 128
 _SCORED_ROWS = (64, 4096)
 # XLA's plain CPU matrix products are faster at these shapes than its YNNPACK fusions.
 _compile = functools.partial(jax.jit, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
@@ -49,7 +50,7 @@ class Trainer:
 
         `advance` is told of the rows as they are done.
         """
-        capacity = max(_ROWS_A_CALL // self.batch_size, 1) * self.batch_size
+        capacity = min(max(_ROWS_A_CALL // self.batch_size, 1), _STEPS_A_CALL) * self.batch_size
         totals: list[jax.Array] = []
         for first in range(0, len(order), capacity):
             rows = order[first : first + capacity]
@@ -72,33 +73,24 @@ class Trainer:
 
 
 def score(model: ESMM, params: Params, features: Encoded) -> Logits:
-    """The logits of every row, as NumPy arrays."""
+    """The logits of every row, as NumPy arrays. The table is read on the host, so it is never copied."""
+    towers = dict(params["params"])
+    table = np.asarray(towers.pop("table")["embedding"])
+    sizeless, towers = model.clone(size=0), jax.device_put(towers)
     rows = len(features.indices)
     size = min(_SCORED_ROWS) if rows <= min(_SCORED_ROWS) else max(_SCORED_ROWS)
-    pieces = []
+    pieces: list[Logits] = []
     with progress.bar("Scoring", rows, "row") as bar:
         for first in range(0, rows, size):
             piece = take(features, np.arange(first, first + size))
+            vectors = tuple(table.take(indices, axis=0) for indices in lookups(piece))
             jax.block_until_ready(pieces[-1:])
-            pieces.append(_apply(model, params, piece))
+            pieces.append(_towers(sizeless, towers, vectors, piece))
             bar.update(min(size, rows - first))
     logits = jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *pieces)
     if not np.isfinite(logits).all():
         raise DataError("training diverged. Lower embedding_rate, or the learning rate of the optimizer.")
     return logits
-
-
-def calibrate(model: ESMM, params: Params, sample: Encoded, base_rates: tuple[float, float]) -> Params:
-    """The weights, shifted so that they predict these rates over a sample of the training rows.
-
-    Stochastic steps leave the mean prediction astray by up to a fifth where clicks are few. The sample's own
-    labels are not used, so its luck in clicks does not matter.
-    """
-    ctr, cvr = score(model, params, sample)
-    ctr_shift = metrics.calibrating_shift(ctr, base_rates[0])
-    return shift_logits(
-        params, ctr_shift, metrics.calibrating_shift(cvr, base_rates[1], expit(ctr + ctr_shift))
-    )
 
 
 def prepare(features: Encoded) -> Encoded:
@@ -134,8 +126,8 @@ def _steps(
     folding: Folding | None,
 ) -> tuple[State, jax.Array]:
     if folding is not None:
-        # Inside the loop, XLA would fuse this into the table's gather and make that three times slower.
-        batches = batches._replace(features=fold_features(folding, batches.features))
+        # Inside the loop, XLA would fuse this into the table's gather and double its time.
+        batches = batches._replace(features=reorder(folding, batches.features))
 
     def advance(number: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         batch = jax.tree.map(lambda array: array[number], batches)
@@ -146,5 +138,5 @@ def _steps(
 
 
 @functools.partial(_compile, static_argnums=0)
-def _apply(model: ESMM, params: Params, features: Encoded) -> Any:
-    return model.apply(params, features)
+def _towers(model: ESMM, towers: Params, vectors: tuple[jax.Array, ...], features: Encoded) -> Any:
+    return model.apply({"params": towers}, vectors, features, method=model.towers)

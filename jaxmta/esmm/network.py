@@ -29,14 +29,17 @@ class Tower(nn.Module):
 
     @nn.compact
     def __call__(
-        self, embedded: Float[Array, "*rows width"], numbers: Float[Array, "*rows numbers"]
+        self,
+        embedded: Float[Array, "*rows width"],
+        numbers: Float[Array, "*rows numbers"],
+        folded: Float[ArrayLike, "*#rows #hidden"],
     ) -> Float[Array, "*rows"]:
         def dense(width: int, name: str, **options: Any) -> nn.Dense:
             return nn.Dense(width, name=name, param_dtype=self.param_dtype, **options)
 
         # The first layer comes in two parts, so that no gradient is computed for the numbers.
         first, *later = self.hidden
-        layer = dense(first, "embedded")(embedded)
+        layer = dense(first, "embedded")(embedded) + folded
         layer += dense(first, "numbers", use_bias=False, kernel_init=nn.initializers.normal(0.1))(numbers)
         for depth, width in enumerate(later, start=1):
             layer = dense(width, f"hidden_{depth}")(nn.relu(layer))
@@ -79,8 +82,16 @@ class ESMM(nn.Module):
     def __call__(self, features: Encoded) -> Logits:
         return self.towers(jax.tree.map(self.table, lookups(features)), features)
 
-    def towers(self, vectors: tuple[Float[Array, "*rows _ embedding"], ...], features: Encoded) -> Logits:
-        """The logits, given the table's rows at `lookups(features)`. This needs no table."""
+    def towers(
+        self,
+        vectors: tuple[Float[Array, "*rows _ embedding"], ...],
+        features: Encoded,
+        folded: tuple[ArrayLike, ArrayLike] = (0.0, 0.0),
+    ) -> Logits:
+        """The logits, given the table's rows at `lookups(features)`. This needs no table.
+
+        `folded` is what any fields that are handled elsewhere add to each tower's first layer.
+        """
         chex.assert_equal_shape_prefix([features.indices, features.numbers], features.indices.ndim - 1)
         fields, *lists = vectors
         means = [
@@ -88,7 +99,8 @@ class ESMM(nn.Module):
             for items, shares in zip(lists, features.shares, strict=True)
         ]
         embedded = jnp.concatenate([jax.lax.collapse(fields, -2), *means], axis=-1)
-        return Logits(self.ctr(embedded, features.numbers), self.cvr(embedded, features.numbers))
+        numbers = jnp.asarray(features.numbers)
+        return Logits(self.ctr(embedded, numbers, folded[0]), self.cvr(embedded, numbers, folded[1]))
 
 
 def lookups(features: Encoded) -> tuple[Any, ...]:
@@ -99,7 +111,7 @@ def lookups(features: Encoded) -> tuple[Any, ...]:
 def shift_logits(params: Params, ctr: Float[ArrayLike, ""], cvr: Float[ArrayLike, ""]) -> Params:
     """The weights, with these numbers added to every logit.
 
-    An untrained network's logits are 0: shift them to those of the base rates, and no steps go on learning these.
+    An untrained network's logits are 0. Shift them to the base rates', so that no steps go on learning those.
     """
     towers = dict(params["params"])
     for name, shift in Logits(ctr, cvr)._asdict().items():  # type: ignore[arg-type]

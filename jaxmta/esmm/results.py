@@ -1,10 +1,8 @@
 """A fitted model, its predictions and its scores."""
 
 import dataclasses
-import functools
 from typing import Unpack
 
-import jax
 import numpy as np
 import polars as pl
 from scipy.special import expit
@@ -54,12 +52,8 @@ class Fit:
         size, embedding_size = self.params["params"]["table"]["embedding"].shape
         return ESMM(size, embedding_size, self.hidden)
 
-    @functools.cached_property
-    def _device_params(self) -> Params:
-        return jax.device_put(self.params)
-
     def _logits(self, encoded: features.Encoded) -> Logits:
-        return loops.score(self.model, self._device_params, loops.prepare(encoded))
+        return loops.score(self.model, self.params, loops.prepare(encoded))
 
 
 def predict(

@@ -1,6 +1,6 @@
 """One training step: any optax optimiser for the towers, and a row-sparse update for the embeddings."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxmta.esmm.adagrad import Table, start_table, update_table
-from jaxmta.esmm.folding import Folding, fold_tower
+from jaxmta.esmm.folding import Folding, split_features, split_tower
 from jaxmta.esmm.network import ESMM, Params, lookups
 from jaxmta.esmm.objective import loss
 from jaxmta.features import Encoded
@@ -60,17 +60,19 @@ def step(
     """The next state, and the batch's summed loss before the step.
 
     It differentiates with respect to the rows that the batch looks up, never the table. Under `jit`, donate
-    the state, or the table is copied at each step. With `folding`, the batch must come from `fold_features`.
+    the state, or the table is copied at each step. With `folding`, the batch must come from `reorder`.
     """
-    features = batch.features
-    indices = lookups(features) if folding is None else (*lookups(features), folding.rows)
+    features, ids = (batch.features, None) if folding is None else split_features(folding, batch.features)
+    indices: tuple[Any, ...] = lookups(features) if folding is None else (*lookups(features), folding.rows)
 
     def total_loss(towers: Params, vectors: tuple[Array, ...]) -> Array:
-        if folding is not None:
-            towers = {name: fold_tower(folding, tower, vectors[-1]) for name, tower in towers.items()}
-            vectors = vectors[:-1]
-        ctr, cvr = model.apply({"params": towers}, vectors, features, method=model.towers)
-        return jnp.sum(batch.weight * loss(ctr, cvr, batch.click, batch.conversion))
+        folded: tuple[ArrayLike, ArrayLike] = (0.0, 0.0)
+        if folding is not None and ids is not None:
+            ctr, for_ctr = split_tower(folding, towers["ctr"], vectors[-1], ids)
+            cvr, for_cvr = split_tower(folding, towers["cvr"], vectors[-1], ids)
+            towers, vectors, folded = {"ctr": ctr, "cvr": cvr}, vectors[:-1], (for_ctr, for_cvr)
+        logits: Any = model.apply({"params": towers}, vectors, features, folded, method=model.towers)
+        return jnp.sum(batch.weight * loss(logits.ctr, logits.cvr, batch.click, batch.conversion))
 
     vectors = tuple(state.table.rows[index] for index in indices)
     total, (for_towers, for_vectors) = jax.value_and_grad(total_loss, (0, 1))(state.towers, vectors)

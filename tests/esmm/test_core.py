@@ -129,18 +129,18 @@ def test_the_sparse_step_equals_a_dense_update(params):
         table = dense["params"]["table"]["embedding"] - 0.1 * for_table / np.sqrt(squares)[:, None]
         dense = jax.tree.map(lambda weight, slope: weight - 0.3 * slope / 32, dense, gradient)
         dense["params"]["table"]["embedding"] = table
-        assert total == pytest.approx(expected, rel=1e-5)
+        assert total == pytest.approx(float(expected), rel=1e-5)
     trained = {"table": {"embedding": state.table.rows}, **state.towers}
     chex.assert_trees_all_close(trained, dense["params"], atol=1e-5)
     np.testing.assert_array_equal(state.table.rows[50:], params["params"]["table"]["embedding"][50:])
 
 
-@pytest.mark.parametrize(("embedding_size", "kept"), [(4, [1]), (100, [])])
-def test_folding_small_fields_changes_nothing(params, embedding_size, kept):
-    plan = folding.plan_folding(OFFSETS, embedding_size, batch_size=4096)
-    assert plan.kept.tolist() == kept
+@pytest.mark.parametrize(("batch_size", "first_rows"), [(128, [0, 40]), (4096, [0, 3, 40])])
+def test_folding_small_fields_changes_nothing(params, batch_size, first_rows):
+    plan = folding.plan_folding(OFFSETS, batch_size)
+    assert plan.rows[:, 0].tolist() == first_rows
     state, batch = esmm.start(params, SGD), random_batch(1)
-    folded = batch._replace(features=jax.jit(folding.fold_features)(plan, batch.features))
+    folded = batch._replace(features=folding.reorder(plan, batch.features))
     outcomes = step(state, folded, 0.1, plan), step(state, batch, 0.1)
     chex.assert_trees_all_close(
         *[(after.table.rows, after.table.squares, after.towers, total) for after, total in outcomes],
@@ -157,7 +157,7 @@ def test_the_step_under_vmap_and_grad(params):
 
     values, slopes = jax.jit(jax.vmap(jax.value_and_grad(loss_after)))(np.float32([0.008, 0.01, 0.012]))
     assert slopes[1] < 0
-    assert slopes[1] == pytest.approx((values[2] - values[0]) / 0.004, rel=0.02)
+    assert slopes[1] == pytest.approx(float(values[2] - values[0]) / 0.004, rel=0.02)
 
 
 def test_the_update_needs_no_memory_the_size_of_the_table():

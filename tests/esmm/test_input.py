@@ -112,7 +112,7 @@ def test_arguments_of_the_wrong_kind_are_named():
 
 def test_the_simulated_labels_follow_the_truth_and_clicks_are_a_biased_sample():
     log = simulate.impressions(100_000, click_rate=0.2, conversion_rate=0.3)
-    both = log.table.hstack(log.truth)
+    both = log.table.select("click", "conversion").hstack(log.truth)
     assert (both["ctr"].mean(), both["ctcvr"].mean()) == pytest.approx((0.2, 0.06))
     for rows, label, chance in ((both, "click", "ctr"), (both.filter(click=1), "conversion", "cvr")):
         fifths = rows.group_by(pl.col(chance).rank("ordinal").alias("fifth") * 5 // (len(rows) + 1)).mean()
