@@ -1,7 +1,7 @@
-"""Folding fields with few ids into the towers' first layer, which gives the same gradients for less work.
+"""Folding fields with few ids into the towers' first layer, which gives the same logits for less work.
 
-A field costs that layer three matrix products over the batch: one forward and two back. Adding up the
-layer's gradient by id first leaves the two backward products one row an id, in place of one an impression.
+A field's embedding times its part of that layer's kernel depends on the id alone. So the product is taken
+once an id, in place of once an impression, and each impression looks its result up.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from jaxmta.esmm.network import Params
 from jaxmta.features import Encoded
 
 _ROWS_AN_ID = 16  # a field is worth folding if a batch has this many rows for each of its ids
-_MOST_FOLDED = 32  # each one adds to the time to compile
 
 
 class Folding(NamedTuple):
@@ -27,12 +26,10 @@ class Folding(NamedTuple):
 
 def plan_folding(offsets: np.ndarray, batch_size: int) -> Folding | None:
     """Which fields to fold, if any. Column `f` of `indices` runs from `offsets[f]` to `offsets[f + 1]`."""
-    sizes = np.diff(offsets)
-    small = sizes * _ROWS_AN_ID <= batch_size
-    small &= np.cumsum(small) <= _MOST_FOLDED
+    sizes, width = np.diff(offsets), batch_size // _ROWS_AN_ID
+    small = sizes <= width
     if not small.any():
         return None
-    width = 1 << int(sizes[small].max() - 1).bit_length()
     rows = offsets[:-1][small, None] + np.minimum(np.arange(width), sizes[small, None] - 1)
     return Folding(np.argsort(small, kind="stable").astype(np.int32), rows.astype(np.int32))
 
@@ -63,23 +60,22 @@ def split_tower(
     by_field = for_fields.reshape(fields, embedding_size, -1)[folding.order]
     for_kept, for_folded = jnp.split(by_field, [fields - folded])
     kernel = jnp.concatenate([jax.lax.collapse(for_kept, 0, 2), for_lists])
-    return tower | {"embedded": tower["embedded"] | {"kernel": kernel}}, _product(vectors, for_folded, ids)
+    products = jnp.einsum("fie,feh->fih", vectors, for_folded)
+    return tower | {"embedded": tower["embedded"] | {"kernel": kernel}}, _add_up(products, ids)
 
 
 @jax.custom_vjp
-def _product(
-    vectors: Float[Array, "folded ids embedding"],
-    kernel: Float[Array, "folded embedding hidden"],
-    ids: Int[Array, "rows folded"],
+def _add_up(
+    products: Float[Array, "folded ids hidden"], ids: Int[Array, "rows folded"]
 ) -> Float[Array, "rows hidden"]:
-    embedded = jnp.hstack([table[column] for table, column in zip(vectors, ids.T, strict=True)])
-    return embedded @ jax.lax.collapse(kernel, 0, 2)
+    fields, width, _ = products.shape
+    return jax.lax.collapse(products, 0, 2)[ids + width * jnp.arange(fields, dtype=ids.dtype)].sum(axis=1)
 
 
-def _product_backward(inputs: tuple[Array, Array, Array], gradient: Array) -> tuple[Array, Array, None]:
-    vectors, kernel, ids = inputs
-    by_id = jax.lax.map(lambda column: jax.ops.segment_sum(gradient, column, vectors.shape[1]), ids.T)
-    return jnp.einsum("fih,feh->fie", by_id, kernel), jnp.einsum("fie,fih->feh", vectors, by_id), None
+def _add_up_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, None]:
+    """A field at a time. JAX's own rule would first copy the gradient once for each field."""
+    products, ids = inputs
+    return jax.lax.map(lambda column: jax.ops.segment_sum(gradient, column, products.shape[1]), ids.T), None
 
 
-_product.defvjp(lambda *inputs: (_product(*inputs), inputs), _product_backward)
+_add_up.defvjp(lambda *inputs: (_add_up(*inputs), inputs), _add_up_backward)

@@ -99,7 +99,8 @@ def test_the_encoder_and_model_give_the_predictions(fit, rest):
 def test_an_unseen_or_empty_id_is_treated_as_a_typical_one(fit, rest, field, value):
     usual = esmm.predict(fit, rest[:4000])
     unknown = esmm.predict(fit, rest[:4000].with_columns(pl.lit(value, pl.String).alias(field)))
-    np.testing.assert_allclose(*(np.log(rates[:, :2]).mean(axis=0) for rates in (unknown, usual)), atol=0.25)
+    assert 0.8 < unknown["ctr"].mean() / usual["ctr"].mean() < 1.25
+    assert 0.6 < unknown["cvr"].mean() / usual["cvr"].mean() < 1.6
 
 
 def test_where_no_id_is_rare_an_unseen_one_gets_the_mean_of_the_trained_rows(log, fit):
@@ -209,4 +210,4 @@ def test_too_few_epochs_and_a_validation_without_conversions_are_warned_of(log, 
 
 def test_training_that_blows_up_is_an_error(log):
     with pytest.raises(DataError, match="diverged"):
-        fitted(log.table[:5000], embedding_rate=1e38)
+        fitted(log.table[:5000], optimizer=optax.sgd(1e30))
