@@ -129,7 +129,8 @@ def _project(anchor: Anchor, ridge: Array, terms: Array) -> tuple[Array, Array]:
     """Each bag's minimum of the anchor's quadratic over its own terms, and the inverse Hessian there."""
     hessian = anchor.hessian.astype(ridge.dtype) + jnp.diag(ridge)
     pull = hessian @ anchor.solution.astype(ridge.dtype)
-    inverse = jnp.linalg.inv(hessian[terms[:, :, None], terms[:, None, :]])
+    # One at a time: batched LAPACK calls wait on XLA's thread pool, and deadlock it if each core makes one.
+    inverse = jax.lax.map(jnp.linalg.inv, hessian[terms[:, :, None], terms[:, None, :]])
     return jax.vmap(_times)(inverse, pull[terms]), inverse
 
 

@@ -192,3 +192,11 @@ def test_the_core_reports_bags_that_it_could_not_solve(problem):
     )
     assert fits.solvable.tolist() == [True, False]
     assert fits.converged.tolist() == [False, False]
+
+
+def test_no_lapack_call_is_batched(problem):
+    """Blocks of bags run on several threads, where batched calls can deadlock."""
+    program = jax.jit(attribution.fit_bags).lower(*problem).as_text()
+    calls = [line for line in program.splitlines() if "@lapack" in line]
+    assert calls
+    assert all("x3x3x" not in line for line in calls)
