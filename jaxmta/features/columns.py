@@ -1,6 +1,7 @@
 """A table's features before any encoder is learnt. Text is held once a distinct value, with a code a row."""
 
 import dataclasses
+import functools
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from jaxmta import tables
 from jaxmta.features.fields import Fields
+from jaxmta.tables.cells import distinct
 
 EMPTY = ""
 _BETWEEN_CROSSED = "\x1f"
@@ -78,25 +80,25 @@ class Columns:
 
 def read(table: tables.Table, fields: Fields) -> Columns:
     """Take the fields' values from a table."""
-
-    def categories(names: tuple[str, ...]) -> Categories:
-        text = table.text(names[0]).fill_null(EMPTY)
-        for name in names[1:]:
-            text = text + _BETWEEN_CROSSED + table.text(name).fill_null(EMPTY)
-        return _categories(text)
-
+    names = dict.fromkeys([*fields.categorical, *(name for cross in fields.crosses for name in cross)])
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        coded = tuple(threads.map(categories, [*((name,) for name in fields.categorical), *fields.crosses]))
+        found = zip(names, threads.map(table.distinct, names), strict=True)
+        plain = {name: Categories(levels.fill_null(EMPTY), codes) for name, (levels, codes) in found}
+    crossed = [functools.reduce(_cross, [plain[name] for name in cross]) for cross in fields.crosses]
+    coded = (*(plain[name] for name in fields.categorical), *crossed)
     numbers = tuple(table.numbers(name, empty=np.nan) for name in fields.numeric)
     lists = tuple(_lists(table.lists(name, fields.separator)) for name in fields.lists)
     return Columns(fields, len(table), coded, numbers, lists)
 
 
-def _categories(text: pl.Series) -> Categories:
-    levels = text.unique(maintain_order=True)
-    return Categories(levels, text.cast(pl.Enum(levels)).to_physical().to_numpy())
+def _cross(first: Categories, second: Categories) -> Categories:
+    width = len(second.levels)
+    pairs, codes = distinct(pl.Series(first.codes.astype(np.int64) * width + second.codes))
+    return Categories(
+        first.levels.gather(pairs // width) + _BETWEEN_CROSSED + second.levels.gather(pairs % width), codes
+    )
 
 
 def _lists(lists: pl.Series) -> Lists:
     lengths = np.maximum(lists.list.len().fill_null(0).to_numpy().astype(np.int64), 1)
-    return Lists(_categories(lists.explode(empty_as_null=True).fill_null(EMPTY)), lengths)
+    return Lists(Categories(*distinct(lists.explode(empty_as_null=True).fill_null(EMPTY))), lengths)

@@ -1,5 +1,6 @@
 """Cells as text, lists and flags, and the exception by which a parser says which cells it cannot read."""
 
+import numpy as np
 import polars as pl
 
 _OUTER = " \t\r\n\x00\u200b\ufeff\u3000"
@@ -42,6 +43,16 @@ def text(column: pl.Series) -> pl.Series:
     if column.is_in(list(_SPELLINGS)).any():
         column = column.replace(_SPELLINGS)
     return nulled(column, column == "")
+
+
+def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The column's values in order of first appearance, a null among them, and each cell's place there."""
+    values = column.unique(maintain_order=True)
+    if column.dtype == pl.String and not column.has_nulls():
+        return values, column.cast(pl.Enum(values)).to_physical().to_numpy()
+    return values, column.replace_strict(
+        values, pl.int_range(len(values), eager=True, dtype=pl.UInt32)
+    ).to_numpy()
 
 
 def nulled(column: pl.Series, where: pl.Series) -> pl.Series:

@@ -70,6 +70,15 @@ class Table:
             self._refuse_empty(values, name)
         return values
 
+    def distinct(self, name: str) -> tuple[pl.Series, np.ndarray]:
+        """`text` as its distinct values and each row's place among them. Each value is cleaned only once."""
+        column = self._columns[name]
+        if not (column.dtype == pl.String or column.dtype.is_integer()):
+            column = self.text(name)
+        raw, places = cells.distinct(column)
+        values, merged = cells.distinct(cells.text(raw))
+        return values, places if len(values) == len(raw) else merged[places]
+
     def numbers(self, name: str, empty: float | None = None, minimum: float | None = None) -> np.ndarray:
         """Finite floats. An empty cell becomes `empty`, or is an error if that is None."""
         with self._naming(name):
