@@ -1,0 +1,113 @@
+"""The evenly spaced dates of a series, which go on in both directions. Periods count from the first row."""
+
+import datetime
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from jaxmta import tables
+from jaxmta.errors import DataError
+from jaxmta.records import record
+
+DAYS_A_YEAR = 365.25
+
+
+@record("mmm.Calendar")
+@dataclass(frozen=True)
+class Calendar:
+    first: datetime.date
+    step: int
+    monthly: bool  # the step counts months, not days
+    day_of_month: int  # or the last, in a month that is too short
+    time_unit: str | None  # if the user counts time in numbers
+    date_format: str | None
+
+    @property
+    def days(self) -> float:
+        """The mean length of a period."""
+        return self.step * (DAYS_A_YEAR / 12 if self.monthly else 1)
+
+    def periods_in(self, days: float) -> int:
+        """The nearest whole number of periods, and one at least."""
+        return max(round(days / self.days), 1)
+
+    def dates(self, periods: np.ndarray | int) -> np.ndarray:
+        """The dates of these periods."""
+        if not self.monthly:
+            return np.datetime64(self.first, "D") + self.step * np.asarray(periods)
+        months = np.datetime64(self.first, "M") + self.step * np.asarray(periods)
+        last_days = (months + 1).astype("datetime64[D]") - 1
+        return np.minimum(months.astype("datetime64[D]") + (self.day_of_month - 1), last_days)
+
+    def periods(self, dates: np.ndarray) -> np.ndarray:
+        """For each date, the last period that is dated on or before it."""
+        unit = "datetime64[M]" if self.monthly else "datetime64[D]"
+        near = (dates.astype(unit) - np.array(self.first, unit)).astype(int) // self.step
+        return near - (self.dates(near) > dates)
+
+    def column(self, periods: np.ndarray, name: str = "date") -> pl.Series:
+        """The periods as the user labels them: by date, or by number."""
+        dates = self.dates(periods)
+        if self.time_unit is None:
+            return pl.Series(name, dates)
+        return pl.Series(name, dates.astype(int) * (tables.DAY / tables.duration(1, "time_unit", self.time_unit)))
+
+    def label(self, period: int) -> str:
+        """One period, for a message."""
+        return str(self.column(np.array([period])).item()).removesuffix(".0")
+
+    def date_of(self, value: object, option: str) -> np.ndarray:
+        """The day that an option names."""
+        moment = tables.moment(value, option, self.time_unit, self.date_format)
+        return (moment.microseconds[0] // tables.DAY).astype("datetime64[D]")
+
+
+def infer(table: tables.Table, name: str, dates: np.ndarray, time_unit: str | None, date_format: str | None) -> Calendar:
+    """The calendar with the most common step between these dates."""
+    distinct = np.unique(dates)
+    if len(distinct) < 2:
+        raise DataError(f"column {name!r} of {table.name} has one date only. Give a row for each period.")
+    months = distinct.astype("datetime64[M]")
+    day_of_month = (distinct - months).astype(int) + 1
+    step = _most_common(np.diff(distinct).astype(int))
+    numeric = time_unit if table.holds_numbers(name) and date_format is None else None
+    by_days = Calendar(distinct[0].item(), step, False, 1, numeric, date_format)
+    if step < 28:
+        return by_days
+    step = max(_most_common(np.diff(months).astype(int)), 1)
+    by_months = Calendar(distinct[0].item(), step, True, _most_common(day_of_month), numeric, date_format)
+    return max(by_days, by_months, key=lambda found: np.sum(found.dates(found.periods(distinct)) == distinct))
+
+
+def locate(calendar: Calendar, table: tables.Table, name: str, dates: np.ndarray) -> np.ndarray:
+    """Each row's period. No row may fall between periods, or share one."""
+    periods = calendar.periods(dates)
+    step = f"{calendar.step} {'month' if calendar.monthly else 'day'}{'s' * (calendar.step > 1)}"
+    problem = f"is out of step with periods of {step} from {calendar.label(0)}"
+    table.refuse(calendar.dates(periods) != dates, name, problem, "Correct the date.")
+    order = np.argsort(periods, kind="stable")
+    for place in np.flatnonzero(np.diff(periods[order]) == 0)[:1]:
+        rows = " and ".join(table.row(index) for index in order[place : place + 2])
+        raise DataError(
+            f"column {name!r} of {table.name} has {calendar.label(periods[order[place]])} twice ({rows}). "
+            "Give one row a period: add up the rows of each date, or remove the copy."
+        )
+    return periods
+
+
+def refuse_gaps(calendar: Calendar, table: tables.Table, name: str, periods: np.ndarray) -> None:
+    """Refuse a series that skips a period, since carryover would then run over the wrong lags."""
+    order = np.argsort(periods)
+    for place in np.flatnonzero(np.diff(periods[order]) > 1)[:1]:
+        before, after = order[place : place + 2]
+        raise DataError(
+            f"column {name!r} of {table.name} skips {calendar.label(periods[before] + 1)} ({table.row(before)} "
+            f"and {table.row(after)} are {periods[after] - periods[before]} periods apart). "
+            "Add that row; leave its KPI empty if it is unknown."
+        )
+
+
+def _most_common(values: np.ndarray) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])

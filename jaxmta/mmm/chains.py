@@ -1,0 +1,85 @@
+"""Running the sampler's chains from Python: a thread a core on a CPU, vectorised on an accelerator."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal
+
+import jax
+import numpy as np
+
+from jaxmta import progress
+from jaxmta.mmm import linear, sampler
+from jaxmta.mmm.density import Problem
+
+Method = Literal["threads", "vectorised"]
+
+# The first option turns off a CPU fusion that fragments the heap in long loops. The second makes compiling a
+# fifth quicker, and these small arrays no slower.
+_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_backend_optimization_level": 1}
+_advance = jax.jit(sampler.advance, compiler_options=_OPTIONS)
+_advance_all = jax.jit(jax.vmap(sampler.advance, (0, None, None)), compiler_options=_OPTIONS)
+_complete = jax.jit(sampler.complete_all, compiler_options=_OPTIONS)
+
+
+def run(
+    problem: Problem,
+    random: np.random.Generator,
+    chains: int,
+    warmup: int,
+    draws: int,
+    target_acceptance: float,
+    method: Method | None,
+) -> sampler.Samples:
+    """What `mmm.sample` does, for several chains at once, with a progress bar. Arrays are [chain, draw, ...]."""
+    method = method or ("threads" if jax.default_backend() == "cpu" else "vectorised")
+    dtype, problem = problem.target.dtype, jax.device_put(problem)
+    stretches = sampler.schedule(warmup, draws)
+    keys = random.integers(2**32, size=(chains, 2), dtype=np.uint32)
+    positions = random.uniform(-1, 1, (chains, problem.size)).astype(dtype)
+    normal = random.standard_normal((chains, draws, linear.size(problem.factors)), dtype)
+    starts = [sampler.begin(*start, warmup + draws, target_acceptance) for start in zip(keys, positions, strict=True)]
+    if method == "vectorised":
+        starts = [_stack(starts)]
+
+    stopping = threading.Event()
+    with (
+        progress.bar("Sampling", chains * (warmup + draws)) as bar,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        lowered = (_advance if method == "threads" else _advance_all).lower(starts[0], stretches[0], problem)
+        advance = pool.submit(lowered.compile)  # meanwhile, this thread traces the second program
+        complete = _complete.lower(normal[0], np.zeros((draws, problem.size), dtype), problem).compile()
+
+        def walk(chain: sampler.Chain) -> sampler.Chain:
+            for stretch in stretches:
+                if not stopping.is_set():
+                    chain = jax.block_until_ready(advance.result()(chain, stretch, problem))
+                    if stretch.window:
+                        chain = sampler.retune(jax.device_get(chain), stretch)
+                    bar.update(int(stretch.stop - stretch.start) * chains // len(starts))
+            return chain
+
+        try:
+            ends = jax.device_get(list(pool.map(_in_float32(walk), starts)))
+        finally:
+            stopping.set()
+        positions, divergent, steps = sampler.kept(_stack(ends) if method == "threads" else ends[0], warmup)
+        finish = _in_float32(lambda normal, positions: jax.device_get(complete(normal, positions, problem)))
+        found = _stack(list(pool.map(finish, normal, positions)))
+    return sampler.Samples(found, divergent, steps)
+
+
+def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A new thread starts with the process's precision, not with its parent's."""
+
+    def wrapped(*arguments: Any) -> Any:
+        with jax.enable_x64(False):
+            return function(*arguments)
+
+    return wrapped
+
+
+def _stack(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

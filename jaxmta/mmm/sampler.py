@@ -1,0 +1,164 @@
+"""NUTS on the integrated density. One loop serves warm-up and sampling alike, so it is compiled once."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from jaxmta.mmm import linear
+from jaxmta.mmm.density import Problem, complete, log_density
+
+TARGET_ACCEPTANCE = 0.85
+_LONGEST_STRETCH = 100  # steps between chances to show progress, or to stop
+
+
+class Stretch(NamedTuple):
+    """Some steps of a chain, and what to tune."""
+
+    start: Int[ArrayLike, ""]
+    stop: Int[ArrayLike, ""]
+    warm_up: Bool[ArrayLike, ""]
+    window: Int[ArrayLike, ""]  # afterwards, learn the mass matrix from this many steps, unless it is 0
+
+
+class Chain(NamedTuple):
+    """A chain's state and history. It starts as NumPy arrays, so that setting it up compiles nothing."""
+
+    key: Any  # as `jax.random.key_data`
+    target_acceptance: Any
+    state: Any  # blackjax's position, log density and gradient
+    tuner: Any  # blackjax's dual averaging of the step size
+    root: Any  # a square root of the inverse mass matrix
+    inverse_root: Any
+    history: Any  # [step, position + gradient + (whether it diverged, its count of leapfrog steps)]
+
+
+class Samples(NamedTuple):
+    draws: dict[str, Float[Array, "draw ..."]]
+    divergent: Bool[Array, "draw"]
+    leapfrog_steps: Int[Array, "draw"]
+
+
+def sample(
+    key: Array, problem: Problem, *, warmup: int = 1000, draws: int = 1000, target_acceptance: float = TARGET_ACCEPTANCE
+) -> Samples:
+    """Run one chain. `vmap` it over keys for several chains, or over problems for several advertisers."""
+
+    def take(chain: Chain, stretch: Stretch) -> tuple[Chain, None]:
+        chain = advance(chain, stretch, problem)
+        return _choose(jnp.greater(stretch.window, 0), retune(chain, stretch), chain), None
+
+    start_key, chain_key, linear_key = jax.random.split(key, 3)
+    dtype = problem.target.dtype
+    position = jax.random.uniform(start_key, (problem.size,), dtype, -1, 1)
+    chain = begin(jax.random.bits(chain_key, (2,), jnp.uint32), position, warmup + draws, target_acceptance)
+    chain, _ = jax.lax.scan(take, chain, jax.tree.map(lambda *values: np.array(values), *schedule(warmup, draws)))
+    normal = jax.random.normal(linear_key, (draws, linear.size(problem.factors)), dtype)
+    positions, divergent, steps = kept(chain, warmup)
+    return Samples(complete_all(normal, positions, problem), divergent, steps)
+
+
+def kept(chain: Chain, warmup: int) -> tuple[Any, Any, Any]:
+    """After warm-up: the positions, which steps diverged, and their counts of leapfrog steps."""
+    history = chain.history[..., warmup:, :]
+    return history[..., : chain.root.shape[-1]], history[..., -2] > 0, history[..., -1].astype(int)
+
+
+def complete_all(normal: Array, positions: Array, problem: Problem) -> dict[str, Array]:
+    """Every parameter of every draw, one draw at a time to keep memory small."""
+    return jax.lax.map(lambda pair: complete(pair[0], pair[1], problem), (normal, positions))
+
+
+def schedule(warmup: int, draws: int) -> list[Stretch]:
+    """Windows that double in length teach the mass matrix; the last tenth of warm-up tunes the step alone."""
+    ends = [end for doubling in range(6) if (end := (warmup * 9 // 10) >> doubling) >= 20][::-1]
+    starts = dict(zip(ends, [ends[0] // 2, *ends], strict=False)) if ends else {}
+    stops = sorted({*ends, warmup, warmup + draws, *range(0, warmup + draws, _LONGEST_STRETCH)})
+    return [
+        Stretch(np.int32(start), np.int32(stop), np.bool_(start < warmup), np.int32(stop - starts.get(stop, stop)))
+        for start, stop in zip(stops, stops[1:], strict=False)
+    ]
+
+
+def begin(key: ArrayLike, position: Any, steps: int, target_acceptance: float) -> Chain:
+    """A chain at a position.
+
+    Its density starts at minus infinity, so the first proposal is accepted and brings the true density and
+    gradient with it. Evaluating them here would put a second copy of the model in the program.
+    """
+    from blackjax.mcmc.hmc import HMCState
+
+    size, number = len(position), position.dtype.type
+    state = HMCState(position, number(-np.inf), np.zeros(size, number))
+    identity, history = np.eye(size, dtype=number), np.zeros((steps, 2 * size + 2), number)
+    return Chain(key, number(target_acceptance), state, _tuner(np.log(number(0.05))), identity, identity, history)
+
+
+def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
+    """Take the stretch's steps. Each moves in coordinates where the mass matrix is the identity."""
+    from blackjax.adaptation.step_size import dual_averaging_adaptation
+    from blackjax.mcmc import nuts
+
+    _, tune, tuned = dual_averaging_adaptation(chain.target_acceptance)
+    kernel, key = nuts.build_kernel(), jax.random.wrap_key_data(chain.key, impl="threefry2x32")
+
+    def step(index: Array, chain: Chain) -> Chain:
+        origin, density, gradient = chain.state
+
+        def position(move: Array) -> Array:
+            return origin + linear.dot(chain.root, move)
+
+        here = type(chain.state)(jnp.zeros_like(origin), density, linear.dot(chain.root.T, gradient))
+        step_size = jnp.where(stretch.warm_up, jnp.exp(chain.tuner.log_step_size), tuned(chain.tuner))
+        there, info = kernel(
+            jax.random.fold_in(key, index),
+            here,
+            lambda move: log_density(position(move), problem),
+            step_size,
+            np.ones(origin.shape, origin.dtype),
+        )
+        gradient = linear.dot(chain.inverse_root.T, there.logdensity_grad)
+        state = there._replace(position=position(there.position), logdensity_grad=gradient)
+        row = jnp.hstack([state.position, gradient, info.is_divergent, info.num_integration_steps])
+        tuner = _choose(stretch.warm_up, tune(chain.tuner, info.acceptance_rate), chain.tuner)
+        history = jax.lax.dynamic_update_index_in_dim(chain.history, row.astype(origin.dtype), index, 0)
+        return chain._replace(state=state, tuner=tuner, history=history)
+
+    return jax.lax.fori_loop(stretch.start, stretch.stop, step, chain)
+
+
+def retune(chain: Chain, stretch: Stretch) -> Chain:
+    """Learn the mass matrix from the stretch's window, in NumPy if the chain's arrays are NumPy's.
+
+    Its inverse is the geometric mean of the positions' covariance and the inverse of their gradients', as in
+    nutpie. For a normal posterior both are its covariance, and their mean is exact from very few draws.
+    """
+    xp, size = chain.history.__array_namespace__(), chain.root.shape[-1]
+    index, count = np.arange(chain.history.shape[-2])[:, None], xp.maximum(stretch.window, 1)
+    inside = (stretch.stop - count <= index) & (stretch.stop > index)
+
+    def covariance(values: Any) -> Any:
+        """Shrunk towards its diagonal, so that it has full rank."""
+        centred = inside * (values - (inside * values).sum(axis=-2, keepdims=True) / count)
+        squares = xp.einsum("...ti,...tj->...ij", centred, centred)  # BLAS would take the chains' cores
+        return squares + np.eye(size) * (5 / count * squares + 1e-8)
+
+    root = xp.linalg.cholesky(covariance(chain.history[..., :size]))
+    spectrum, directions = xp.linalg.eigh(root.mT @ covariance(chain.history[..., size:-2]) @ root)
+    root = root @ directions * xp.maximum(spectrum, 1e-12)[..., None, :] ** -0.25
+    dtype, tuner = chain.root.dtype, _tuner(chain.tuner.log_step_size_avg)
+    return chain._replace(tuner=tuner, root=root.astype(dtype), inverse_root=xp.linalg.inv(root).astype(dtype))
+
+
+def _tuner(log_step: Any) -> Any:
+    """Dual averaging, started afresh from a step size."""
+    from blackjax.adaptation.step_size import DualAveragingAdaptationState
+
+    count = np.ones(log_step.shape, np.int32)
+    return DualAveragingAdaptationState(log_step, log_step, count, 0 * log_step, log_step + 1)
+
+
+def _choose(condition: ArrayLike, new: Any, old: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b).astype(b.dtype), new, old)
