@@ -72,7 +72,8 @@ def fit(
     folding = plan_folding(encoder.offsets[: encoded.indices.shape[1] + 1], batch_size)
     trainer = loops.Trainer(model, batch_size, optimizer, float(embedding_rate), folding)
     trained = _epochs(trainer, encoder, data, _base_rates(impressions), epochs, keys.as_key(key), random)
-    best, history = _stop_early(model, trained, encoder, held_out)
+    with jax.enable_x64(False):
+        best, history = _stop_early(model, trained, encoder, held_out)
     messages = checks.doubts(impressions, held_out, history, best.epoch)
     for message in messages:
         warn(message)

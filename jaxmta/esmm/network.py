@@ -39,7 +39,8 @@ class Tower(nn.Module):
 
         # The first layer comes in two parts, so that no gradient is computed for the numbers.
         first, *later = self.hidden
-        layer = dense(first, "embedded")(embedded) + folded
+        by_width = nn.initializers.normal(max(embedded.shape[-1], 1) ** -0.5)  # every field may be folded
+        layer = dense(first, "embedded", kernel_init=by_width)(embedded) + folded
         layer += dense(first, "numbers", use_bias=False, kernel_init=nn.initializers.normal(0.1))(numbers)
         for depth, width in enumerate(later, start=1):
             layer = dense(width, f"hidden_{depth}")(nn.relu(layer))

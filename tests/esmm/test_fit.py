@@ -167,7 +167,7 @@ def test_the_key_alone_decides_the_fit_with_x64_on_or_off(log, rest):
     assert first.equals(predictions(jax.random.key(3)))
     assert not first.equals(predictions(4))
     with jax.enable_x64(True):
-        assert_frame_equal(predictions(3), first, rel_tol=1e-4)
+        assert first.equals(predictions(3))
 
 
 def test_refits_on_data_of_a_similar_size_compile_nothing(log, caplog):

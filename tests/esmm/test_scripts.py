@@ -7,7 +7,7 @@ from benchmarks import esmm as benchmark
 
 
 def test_the_module_and_loss_learn_in_a_users_own_loop(capsys):
-    runpy.run_path(Path(__file__).parents[2] / "examples" / "esmm_in_your_own_loop.py")
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "esmm_in_your_own_loop.py"))
     model, truth = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
     assert truth - 0.04 < model < truth + 0.01
 
