@@ -10,6 +10,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -58,11 +59,13 @@ def measure(worker, *arguments, rival=None, repeats=3):
         WORKERS / f"{worker}.py",
         *map(str, arguments),
     ]
-    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
     runs = []
     for _ in range(repeats):
         start = time.perf_counter()
-        process = subprocess.run(command, env=environment, capture_output=True, text=True)
+        with tempfile.TemporaryDirectory() as empty:
+            caches = {"PYTENSOR_FLAGS": f"base_compiledir={empty}", "NUMBA_CACHE_DIR": empty}
+            environment = os.environ | caches | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+            process = subprocess.run(command, env=environment, capture_output=True, text=True)
         if process.returncode:
             raise RuntimeError(f"{worker} failed:\n{process.stderr[-4000:]}")
         runs.append(json.loads(process.stdout.splitlines()[-1]))

@@ -1,4 +1,4 @@
-"""numpyro's own distributions as a name and numbers, which is how a saved fit holds its priors."""
+"""numpyro's distributions on the host: as the name and numbers that a saved fit holds, and drawn from."""
 
 import inspect
 from typing import Any
@@ -13,14 +13,19 @@ def describe(distribution: dist.Distribution) -> tuple[str, dict[str, Any]] | No
     cls = type(distribution)
     if getattr(dist, cls.__name__, None) is not cls:
         return None
-    names = [name for name in inspect.signature(cls.__init__).parameters if name not in ("self", "validate_args")]
+    names = [
+        name for name in inspect.signature(cls.__init__).parameters if name not in ("self", "validate_args")
+    ]
     try:
         arguments = {name: getattr(distribution, name) for name in names}
         pairs = zip(jax.tree.leaves(cls(**arguments)), jax.tree.leaves(distribution), strict=True)
         same = all(np.allclose(rebuilt, original) for rebuilt, original in pairs)
     except (AttributeError, TypeError, ValueError):
         return None
-    plain = all(isinstance(value, dist.Distribution) or np.asarray(value).dtype != object for value in arguments.values())
+    plain = all(
+        isinstance(value, dist.Distribution) or np.asarray(value).dtype != object
+        for value in arguments.values()
+    )
     return (cls.__name__, arguments) if same and plain else None
 
 
@@ -30,3 +35,23 @@ def build(name: str, arguments: dict[str, Any]) -> dist.Distribution:
     if not (isinstance(cls, type) and issubclass(cls, dist.Distribution)):
         raise ValueError(f"{name} is not a numpyro distribution")
     return cls(**arguments)
+
+
+def draw(distribution: dist.Distribution, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Draws of a scalar distribution. The usual families use NumPy, since JAX takes seconds to compile them."""
+    d = distribution
+    match type(d):
+        case dist.Beta:
+            return random.beta(d.concentration1, d.concentration0, shape)
+        case dist.Gamma:
+            return random.gamma(d.concentration, 1 / d.rate, shape)
+        case dist.HalfNormal:
+            return np.abs(random.normal(0, d.scale, shape))
+        case dist.LogNormal:
+            return random.lognormal(d.loc, d.scale, shape)
+        case dist.Normal:
+            return random.normal(d.loc, d.scale, shape)
+        case dist.Uniform:
+            return random.uniform(d.low, d.high, shape)
+    with jax.enable_x64(True):
+        return np.asarray(d.sample(jax.random.key(int(random.integers(2**31))), shape), float)

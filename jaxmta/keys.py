@@ -26,7 +26,7 @@ def as_key(key: Key) -> "jax.Array":
     """A typed JAX key, for the core."""
     import jax
 
-    return jax.random.wrap_key_data(_words(key))
+    return jax.random.wrap_key_data(jax.numpy.asarray(_words(key)))
 
 
 def generator(key: Key) -> np.random.Generator:

@@ -50,6 +50,8 @@ def best_on_grid(
         return options.max(axis=1), options.argmax(axis=1)
 
     _, choices = jax.lax.scan(add_channel, jnp.where(steps == 0, 0, -jnp.inf).astype(values.dtype), values)
-    _, taken = jax.lax.scan(lambda left, choice: (left - choice[left], choice[left]), steps[-1], choices, reverse=True)
+    _, taken = jax.lax.scan(
+        lambda left, choice: (left - choice[left], choice[left]), steps[-1], choices, reverse=True
+    )
     point = jnp.minimum(lower + amounts[taken], upper)
     return project(point, lower, upper, point + 1e-6)

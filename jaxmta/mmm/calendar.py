@@ -51,9 +51,11 @@ class Calendar:
         dates = self.dates(periods)
         if self.time_unit is None:
             return pl.Series(name, dates)
-        return pl.Series(name, dates.astype(int) * (tables.DAY / tables.duration(1, "time_unit", self.time_unit)))
+        return pl.Series(
+            name, dates.astype(int) * (tables.DAY / tables.duration(1, "time_unit", self.time_unit))
+        )
 
-    def label(self, period: int) -> str:
+    def label(self, period: int | np.integer) -> str:
         """One period, for a message."""
         return str(self.column(np.array([period])).item()).removesuffix(".0")
 
@@ -63,7 +65,9 @@ class Calendar:
         return (moment.microseconds[0] // tables.DAY).astype("datetime64[D]")
 
 
-def infer(table: tables.Table, name: str, dates: np.ndarray, time_unit: str | None, date_format: str | None) -> Calendar:
+def infer(
+    table: tables.Table, name: str, dates: np.ndarray, time_unit: str | None, date_format: str | None
+) -> Calendar:
     """The calendar with the most common step between these dates."""
     distinct = np.unique(dates)
     if len(distinct) < 2:

@@ -1,5 +1,6 @@
 """Running the sampler's chains from Python: a thread a core on a CPU, vectorised on an accelerator."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -15,12 +16,17 @@ from jaxmta.mmm.density import Problem
 
 Method = Literal["threads", "vectorised"]
 
-# The first option turns off a CPU fusion that fragments the heap in long loops. The second makes compiling a
-# fifth quicker, and these small arrays no slower.
-_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_backend_optimization_level": 1}
-_advance = jax.jit(sampler.advance, compiler_options=_OPTIONS)
-_advance_all = jax.jit(jax.vmap(sampler.advance, (0, None, None)), compiler_options=_OPTIONS)
-_complete = jax.jit(sampler.complete_all, compiler_options=_OPTIONS)
+_CPU_OPTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": "",  # this fusion fragments the heap in long loops
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes three kernels of each small sum
+    "xla_backend_optimization_level": 1,  # quicker to compile, and no slower at these sizes
+}
+_advance_all = jax.vmap(sampler.advance, (0, None, None))
+
+
+@functools.cache
+def _jit(function: Callable[..., Any]) -> Any:
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if jax.default_backend() == "cpu" else None)
 
 
 def run(
@@ -39,7 +45,10 @@ def run(
     keys = random.integers(2**32, size=(chains, 2), dtype=np.uint32)
     positions = random.uniform(-1, 1, (chains, problem.size)).astype(dtype)
     normal = random.standard_normal((chains, draws, linear.size(problem.factors)), dtype)
-    starts = [sampler.begin(*start, warmup + draws, target_acceptance) for start in zip(keys, positions, strict=True)]
+    starts = [
+        sampler.begin(*start, warmup + draws, target_acceptance)
+        for start in zip(keys, positions, strict=True)
+    ]
     if method == "vectorised":
         starts = [_stack(starts)]
 
@@ -48,9 +57,9 @@ def run(
         progress.bar("Sampling", chains * (warmup + draws)) as bar,
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
-        lowered = (_advance if method == "threads" else _advance_all).lower(starts[0], stretches[0], problem)
+        lowered = _jit(sampler.advance if method == "threads" else _advance_all).lower(starts[0], stretches[0], problem)
         advance = pool.submit(lowered.compile)  # meanwhile, this thread traces the second program
-        complete = _complete.lower(normal[0], np.zeros((draws, problem.size), dtype), problem).compile()
+        complete = _jit(sampler.complete_all).lower(normal[0], np.zeros((draws, problem.size), dtype), problem).compile()
 
         def walk(chain: sampler.Chain) -> sampler.Chain:
             for stretch in stretches:
@@ -58,7 +67,7 @@ def run(
                     chain = jax.block_until_ready(advance.result()(chain, stretch, problem))
                     if stretch.window:
                         chain = sampler.retune(jax.device_get(chain), stretch)
-                    bar.update(int(stretch.stop - stretch.start) * chains // len(starts))
+                    bar.update(int(np.subtract(stretch.stop, stretch.start)) * chains // len(starts))
             return chain
 
         try:

@@ -29,7 +29,9 @@ class Control(NamedTuple):
             return table.flags(self.name)[:, None].astype(float)
         if self.levels is None:
             values = table.numbers(self.name, empty=np.nan)
-            table.refuse(np.isnan(values) & needed, self.name, "is empty", "Fill it in, with 0 if there was none.")
+            table.refuse(
+                np.isnan(values) & needed, self.name, "is empty", "Fill it in, with 0 if there was none."
+            )
             return values[:, None]
         found = _labels(table, self.name)[:, None] == np.array(self.levels)
         problem = "has a level that the fit has not seen"

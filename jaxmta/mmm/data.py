@@ -136,13 +136,19 @@ def _named(columns: str | Iterable[str] | Mapping[str, str], option: str) -> dic
     return dict(columns) if isinstance(columns, Mapping) else dict(zip(names, names, strict=True))
 
 
-def _channels(spend: dict[str, str], exposure: Mapping[str, str], organic: dict[str, str]) -> tuple[Channel, ...]:
+def _channels(
+    spend: dict[str, str], exposure: Mapping[str, str], organic: dict[str, str]
+) -> tuple[Channel, ...]:
     if not spend:
         raise DataError("spend names no column. Name one for each paid channel.")
     if not isinstance(exposure, Mapping):
-        raise DataError(f"exposure must pair channels with columns, such as {{{next(iter(spend))!r}: 'views'}}.")
+        raise DataError(
+            f"exposure must pair channels with columns, such as {{{next(iter(spend))!r}: 'views'}}."
+        )
     if unknown := [name for name in exposure if name not in spend]:
-        raise DataError(f"exposure names {unknown[0]!r}, which is not a paid channel. Use one of {list(spend)}.")
+        raise DataError(
+            f"exposure names {unknown[0]!r}, which is not a paid channel. Use one of {list(spend)}."
+        )
     paid = [Channel(name, column, exposure.get(name)) for name, column in spend.items()]
     return (*paid, *(Channel(name, None, column) for name, column in organic.items()))
 
@@ -164,13 +170,18 @@ def _prices(table: tables.Table, revenue_per_unit: str | float | None) -> np.nda
     return None if revenue_per_unit is None else np.full(len(table), float(revenue_per_unit))
 
 
-def _unmatched(channels: tuple[Channel, ...], spend: np.ndarray, media: np.ndarray, calendar: Calendar) -> Iterable[str]:
+def _unmatched(
+    channels: tuple[Channel, ...], spend: np.ndarray, media: np.ndarray, calendar: Calendar
+) -> Iterable[str]:
     """Messages about spend that bought no exposure, which lowers ROAS, and the reverse, which raises it."""
     for place, channel in enumerate(channels):
         if channel.spend is None:
             continue
         cost, shown = spend[..., place], media[..., place]
-        for present, absent, what in [(cost, shown, "spend with no exposure"), (shown, cost, "exposure with no spend")]:
+        for present, absent, what in [
+            (cost, shown, "spend with no exposure"),
+            (shown, cost, "exposure with no spend"),
+        ]:
             amounts = np.where(absent == 0, present, 0).sum(axis=1)
             if len(periods := np.flatnonzero(amounts)):
                 dates = ", ".join(map(calendar.label, periods[:5])) + (", ..." if len(periods) > 5 else "")

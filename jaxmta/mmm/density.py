@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -44,10 +44,10 @@ class Problem(NamedTuple):
     target: Float[Array, "time geo"]  # the KPI, less the terms' prior means
     priors: tuple[Prior, ...]
     terms: tuple[linear.Term, ...]
-    sampled_bases: dict[str, Float[Array, "time geo column"]]  # of terms whose priors are not Gaussian
+    sampled_bases: dict[str, Float[chex.Array, "time geo column"]]  # of terms whose priors are not Gaussian
     factors: linear.Factors  # holds each row's weight
     total: Float[Array, ""]  # the KPI of the rows that count, of which media causes a share
-    log_spend: Float[Array, "channel"]
+    log_spend: Float[chex.Array, "channel"]
 
     @property
     def size(self) -> int:
@@ -57,8 +57,9 @@ class Problem(NamedTuple):
 
 def numpyro_model(problem: Problem) -> None:
     """The whole model, for any of numpyro's tools. It has the posterior that `mmm.sample` draws from."""
-    parameters = sample_prior(problem)
-    beta, mean = _sampled_parts(parameters, problem)
+    values = [numpyro.sample(p.site, p.distribution.expand(p.shape).to_event()) for p in problem.priors]
+    parameters = gather(problem.priors, values)
+    beta, mean = sampled_parts(parameters, problem)
     if "beta" not in parameters:
         numpyro.deterministic("beta", beta)
     for term in problem.terms:
@@ -70,16 +71,10 @@ def numpyro_model(problem: Problem) -> None:
     numpyro.sample("kpi", dist.Normal(mean, noise).mask(weight > 0).to_event(), obs=problem.target)
 
 
-def sample_prior(problem: Problem) -> dict[str, Array]:
-    """The numpyro statements for the sampled parameters."""
-    values = [numpyro.sample(p.site, p.distribution.expand(p.shape).to_event()) for p in problem.priors]
-    return _gather(problem.priors, values)
-
-
 def log_density(position: Float[Array, "size"], problem: Problem) -> Float[Array, ""]:
     """The log posterior, up to a constant, at an unconstrained vector of length `problem.size`."""
     parameters, log_prior = constrain(position, problem)
-    _, mean = _sampled_parts(parameters, problem)
+    _, mean = sampled_parts(parameters, problem)
     return log_prior + linear.log_marginal(problem.terms, problem.factors, parameters, problem.target - mean)
 
 
@@ -93,23 +88,20 @@ def constrain(position: Float[Array, "size"], problem: Problem) -> tuple[dict[st
         value = transform(free)
         log_prior += jnp.sum(prior.distribution.log_prob(value) + transform.log_abs_det_jacobian(free, value))
         values.append(value.reshape(prior.shape))
-    return _gather(problem.priors, values), log_prior
+    return gather(problem.priors, values), log_prior
 
 
-def complete(normal: Float[Array, "coefficient"], position: Float[Array, "size"], problem: Problem) -> dict[str, Array]:
+def complete(
+    normal: Float[Array, "coefficient"], position: Float[Array, "size"], problem: Problem
+) -> dict[str, Array]:
     """Every parameter of one draw: those at the position, beta, and the terms' coefficients given them."""
     parameters, _ = constrain(position, problem)
-    beta, mean = _sampled_parts(parameters, problem)
+    beta, mean = sampled_parts(parameters, problem)
     coefficients = linear.draw(normal, problem.terms, problem.factors, parameters, problem.target - mean)
     return parameters | coefficients | {"beta": beta}
 
 
-def with_beta(parameters: Parameters, problem: Problem) -> dict[str, Array]:
-    """Sampled parameters, and the beta that they imply."""
-    return {**parameters, "beta": _sampled_parts(parameters, problem)[0]}
-
-
-def _sampled_parts(parameters: Parameters, problem: Problem) -> tuple[Array, Array]:
+def sampled_parts(parameters: Parameters, problem: Problem) -> tuple[Array, Array]:
     """Beta by geo and channel, and the KPI from media and from the terms that are not integrated out."""
     periods, geos = problem.target.shape
     unit = saturated(problem.shape, parameters, problem.past)
@@ -124,13 +116,16 @@ def _sampled_parts(parameters: Parameters, problem: Problem) -> tuple[Array, Arr
     return jnp.broadcast_to(beta, (geos, len(beta))), mean
 
 
-def _gather(priors: tuple[Prior, ...], values: list[Array]) -> dict[str, Array]:
+def gather(priors: tuple[Prior, ...], values: list[Any]) -> dict[str, Any]:
     """Put the entries of each parameter together, in order."""
-    pieces, entries = defaultdict(list), defaultdict(list)
+    pieces: dict[str, list[Any]] = defaultdict(list)
+    entries: dict[str, list[int]] = defaultdict(list)
     for prior, value in zip(priors, values, strict=True):
         pieces[prior.name].append(value)
         entries[prior.name] += prior.entries or []
     return {
-        name: parts[0] if len(parts) == 1 else jnp.concatenate(parts)[np.argsort(entries[name])]
+        name: parts[0]
+        if len(parts) == 1
+        else parts[0].__array_namespace__().concatenate(parts)[np.argsort(entries[name])]
         for name, parts in pieces.items()
     }

@@ -38,7 +38,9 @@ class Shape:
 
     def select(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """The parameters that `response` reads."""
-        return {name: parameters[name] for name in ("beta", *self.carryover.arguments, *self.saturation.arguments)}
+        return {
+            name: parameters[name] for name in ("beta", *self.carryover.arguments, *self.saturation.arguments)
+        }
 
 
 def by_lag(media: Float[chex.Array, "time geo channel"], lags: int) -> Float[chex.Array, "channel lag row"]:
@@ -81,7 +83,7 @@ def incremental(
     return jnp.sum(worth[..., None] * gain, axis=(-3, -2))
 
 
-def term_effect(name: str, basis: Float[Array, "time geo column"], parameters: Parameters) -> Array:
+def term_effect(name: str, basis: Float[chex.Array, "time geo column"], parameters: Parameters) -> Array:
     """Each column's part of the KPI. A term with an exponent, such as a power trend, is raised to it first."""
     exponent = parameters.get(f"{name}_exponent")
     return parameters[name] * (basis if exponent is None else power(basis, exponent))
@@ -95,6 +97,9 @@ def components(
     return response(shape, parameters, media), terms
 
 
-def expected(shape: Shape, parameters: Parameters, media: Array, bases: Mapping[str, Array]) -> Float[Array, "time"]:
+def expected(
+    shape: Shape, parameters: Parameters, media: Array, bases: Mapping[str, Array]
+) -> Float[Array, "time"]:
     """The KPI of all geos for one draw, without noise."""
-    return sum(part.sum(axis=-1) for part in jax.tree.leaves(components(shape, parameters, media, bases))).sum(axis=1)
+    by_channel, terms = components(shape, parameters, media, bases)
+    return sum((term.sum(axis=-1) for term in terms.values()), by_channel.sum(axis=-1)).sum(axis=1)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -25,9 +26,9 @@ class Term:
     """A basis whose coefficients have the prior Normal(loc, amplitude x scale)."""
 
     name: str = field(metadata={"static": True})
-    basis: Float[Array, "time geo column"]  # a shared term has one geo
-    loc: Float[Array, "column"]
-    scale: Float[Array, "column"]
+    basis: Float[chex.Array, "time geo column"]  # a shared term has one geo
+    loc: Float[chex.Array, "column"]
+    scale: Float[chex.Array, "column"]
     amplitude: str | None = field(default=None, metadata={"static": True})  # a sampled parameter, or 1
 
     @property
@@ -91,7 +92,10 @@ def log_marginal(
 ) -> Float[Array, ""]:
     """The log density of what the sampled parts leave of the KPI, with every term integrated out."""
     noise, known = parameters["noise"], factors.weight > 0
-    constant = jnp.log(jnp.where(known, factors.weight / (2 * np.pi), 1)).sum() - jnp.log(factors.local_precision).sum()
+    constant = (
+        jnp.log(jnp.where(known, factors.weight / (2 * np.pi), 1)).sum()
+        - jnp.log(factors.local_precision).sum()
+    )
     deviance = _deviance(factors, residual.T, noise, _ridge(terms, parameters))
     return (constant - deviance) / 2 - known.sum() * jnp.log(noise)
 
@@ -126,8 +130,12 @@ class _Mode(NamedTuple):
 
 
 def dot(matrix: Array, vector: Array) -> Array:
-    """A matrix-vector product that fuses with its neighbours, and keeps full precision on a GPU."""
+    """A matrix-vector product, which at these sizes is quicker as a sum, and keeps full precision on a GPU."""
     return jnp.sum(matrix * vector[..., None, :], axis=-1)
+
+
+def _dot_left(vector: Array, matrix: Array) -> Array:
+    return jnp.sum(vector[..., None] * matrix, axis=-2)
 
 
 def _ridge(terms: Sequence[Term], parameters: Parameters) -> Float[Array, "main+rest"]:
@@ -142,7 +150,9 @@ def _schur(factors: Factors, ridge: Array) -> tuple[Array, Array]:
     """The main block's diagonal precision, and the precision of the rest once that block is integrated out."""
     diagonal = factors.main + ridge[: len(factors.main)]
     explained = jnp.matmul(factors.cross.T / diagonal, factors.cross, precision="highest")
-    return diagonal, factors.rest - explained + jnp.eye(len(explained), dtype=ridge.dtype) * ridge[len(diagonal) :]
+    return diagonal, factors.rest - explained + jnp.eye(len(explained), dtype=ridge.dtype) * ridge[
+        len(diagonal) :
+    ]
 
 
 def _solve(factors: Factors, residual: Array, ridge: Array, shock: Array | None = None) -> _Mode:
@@ -152,16 +162,16 @@ def _solve(factors: Factors, residual: Array, ridge: Array, shock: Array | None 
         return dot(factors.local, factors.weight * values) / factors.local_precision
 
     size, shared_size = len(factors.main), len(factors.shared)
-    left = residual - dot(factors.local.mT, fit_locally(residual))
+    left = residual - _dot_left(fit_locally(residual), factors.local)
     pull = dot(factors.shared, jnp.sum(factors.weight * left, axis=0))
     diagonal, schur = _schur(factors, ridge)
     root = jnp.linalg.cholesky(schur, symmetrize_input=False)
     covariance = jax.scipy.linalg.cho_solve((root, True), jnp.eye(len(root), dtype=root.dtype))
-    rest_pull = pull[size:] - dot(factors.cross.T, pull[:size] / diagonal)
+    rest_pull = pull[size:] - _dot_left(pull[:size] / diagonal, factors.cross)
     rest = dot(covariance, rest_pull if shock is None else rest_pull + dot(root, shock[size:shared_size]))
     main = (pull[:size] - dot(factors.cross, rest)) / diagonal
     shared = jnp.concatenate([main if shock is None else main + shock[:size] / jnp.sqrt(diagonal), rest])
-    local = fit_locally(residual - dot(factors.shared.T, shared))
+    local = fit_locally(residual - _dot_left(shared, factors.shared))
     if shock is not None:
         local += shock[shared_size:].reshape(local.shape) / jnp.sqrt(factors.local_precision)
     return _Mode(local, shared, covariance, 2 * jnp.log(jnp.diagonal(root)).sum())
@@ -169,7 +179,7 @@ def _solve(factors: Factors, residual: Array, ridge: Array, shock: Array | None 
 
 def _bound(mode: _Mode, factors: Factors, residual: Array, noise: Array, ridge: Array) -> Array:
     """An upper bound on the deviance that touches it at the true mode, so has the same derivatives there."""
-    error = residual - dot(factors.shared.T, mode.shared) - dot(factors.local.mT, mode.local)
+    error = residual - _dot_left(mode.shared, factors.shared) - _dot_left(mode.local, factors.local)
     squares = jnp.sum(factors.weight * error**2) + jnp.sum(mode.local**2) + jnp.sum(ridge * mode.shared**2)
     diagonal, schur = _schur(factors, ridge)
     tangent = mode.log_determinant + jnp.sum(mode.covariance * schur) - len(schur)

@@ -100,7 +100,9 @@ class Model:
         length = tables.duration(self.max_lag, "max_lag")
         if not isinstance(self.max_lag, str):
             object.__setattr__(self, "max_lag", f"{length}us")
-        copied = {name: dict(prior) if isinstance(prior, Mapping) else prior for name, prior in self.priors.items()}
+        copied = {
+            name: dict(prior) if isinstance(prior, Mapping) else prior for name, prior in self.priors.items()
+        }
         object.__setattr__(self, "priors", copied)
         for name, prior in copied.items():
             for distribution in prior.values() if isinstance(prior, dict) else [prior]:
@@ -111,7 +113,9 @@ def _check_prior(name: str, prior: object) -> None:
     if not isinstance(prior, dist.Distribution) or prior.is_discrete:
         raise DataError(f"the prior of {name!r} must be a continuous numpyro distribution, not {prior!r}.")
     if prior.shape():
-        raise DataError(f"the prior of {name!r} holds several values. Give them by name: {{name: distribution}}.")
+        raise DataError(
+            f"the prior of {name!r} holds several values. Give them by name: {{name: distribution}}."
+        )
 
 
 def preset(name: Literal["paper", "adstock", "hill_adstock", "carryover"]) -> Model:
@@ -135,8 +139,16 @@ def preset(name: Literal["paper", "adstock", "hill_adstock", "carryover"]) -> Mo
         )
     media = {
         "adstock": {"retention": dist.Beta(2.0, 1.0), "exponent": dist.Beta(9.0, 1.0)},
-        "hill_adstock": {"retention": dist.Beta(2.0, 1.0), "half": dist.Gamma(1.0, 1.0), "slope": dist.Gamma(1.0, 1.0)},
-        "carryover": {"retention": dist.Beta(1.0, 1.0), "peak": dist.HalfNormal(2.0), "exponent": dist.Beta(9.0, 1.0)},
+        "hill_adstock": {
+            "retention": dist.Beta(2.0, 1.0),
+            "half": dist.Gamma(1.0, 1.0),
+            "slope": dist.Gamma(1.0, 1.0),
+        },
+        "carryover": {
+            "retention": dist.Beta(1.0, 1.0),
+            "peak": dist.HalfNormal(2.0),
+            "exponent": dist.Beta(9.0, 1.0),
+        },
     }
     baseline = {
         "intercept": dist.HalfNormal(2.0),

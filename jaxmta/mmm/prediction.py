@@ -37,9 +37,13 @@ def predict(
     else:
         rows = scenario.read(fit.data, source, controls is not None, date_format, **options)
     parameters = fit.parameters
-    means = posterior.each(expected, fit.shape, parameters, *_inputs(fit, rows))[:, rows.periods - rows.periods.min()]
+    means = posterior.each(expected, fit.shape, parameters, *_inputs(fit, rows))[
+        :, rows.periods - rows.periods.min()
+    ]
     drift = parameters.get("curve_amplitude", np.zeros(1))[:, None] * baseline.drift(fit.frame, rows.periods)
-    noise = np.hypot(parameters["noise"][:, None], drift) * keys.generator(key).standard_normal((len(means), 1))
+    noise = np.hypot(parameters["noise"][:, None], drift) * keys.generator(key).standard_normal(
+        (len(means), 1)
+    )
     interval = posterior.summary(fit.frame.kpi_scale * (means + noise))
     mean = fit.frame.kpi_scale * means.mean(axis=0)
     dates = fit.data.calendar.column(rows.periods)
@@ -65,7 +69,11 @@ def contributions(fit: Fit, *, start: object = None, end: object = None) -> pl.D
         **{control.name: by_column[:, owners == control.name].sum(axis=1) for control in data.controls},
         **dict(zip(data.names, media.T, strict=True)),
     }
-    totals = {"date": data.calendar.column(periods), "kpi": data.kpi[periods].sum(axis=1), "fitted": sum(parts.values())}
+    totals = {
+        "date": data.calendar.column(periods),
+        "kpi": data.kpi[periods].sum(axis=1),
+        "fitted": sum(parts.values()),
+    }
     return pl.DataFrame(totals | parts, nan_to_null=True)
 
 
@@ -78,5 +86,7 @@ def _inputs(fit: Fit, rows: scenario.Scenario) -> tuple[np.ndarray, Mapping[str,
     media[known - (first - frame.lags + 1)] = rows.media[known]
     values = np.full((len(periods), *rows.control_values.shape[1:]), np.nan)
     values[rows.periods - first] = rows.control_values
-    bases = baseline.bases(data, fit.model, frame, periods) | baseline.control_bases(data, fit.model, frame, values)
+    bases = baseline.bases(data, fit.model, frame, periods) | baseline.control_bases(
+        data, fit.model, frame, values
+    )
     return media / frame.media_scale, bases

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping
 import jax
 import numpy as np
 import polars as pl
-from numpyro import handlers
 
-from jaxmta import padding
+from jaxmta import distributions, padding
 from jaxmta.errors import DataError, check_number
 from jaxmta.mmm import posterior, timeline
-from jaxmta.mmm.density import Problem, sample_prior, with_beta
+from jaxmta.mmm.density import Problem, gather, sampled_parts
 from jaxmta.mmm.design import prepare
-from jaxmta.mmm.effects import incremental
+from jaxmta.mmm.effects import Parameters, Shape, incremental
 from jaxmta.mmm.fitting import Fit
 
 ALL_MEDIA = "all media"
@@ -50,7 +49,11 @@ def response_curves(
     periods, parameters = timeline.select(fit, start, end), fit.parameters
     curves = [
         pl.DataFrame(
-            {"channel": fit.data.names[: fit.data.paid], "multiplier": float(scale), "spend": scale * _spend(fit, periods)}
+            {
+                "channel": fit.data.names[: fit.data.paid],
+                "multiplier": float(scale),
+                "spend": scale * _spend(fit, periods),
+            }
             | posterior.summary(_gains(fit, parameters, periods, scale, 0.0)[:, 0])
         )
         for scale in scales
@@ -63,7 +66,9 @@ def _returns(fit: Fit, periods: range, scale: float, base: float, total: bool) -
         return values.sum(axis=-1, keepdims=True) if total else values
 
     spend = pooled((scale - base) * _spend(fit, periods))
-    gains, prior_gains = (pooled(_gains(fit, draws, periods, scale, base)) for draws in (fit.parameters, _prior(fit)))
+    gains, prior_gains = (
+        pooled(_gains(fit, draws, periods, scale, base)) for draws in (fit.parameters, _prior(fit))
+    )
     per_spend = 1 / np.where(spend > 0, spend, np.nan)
     prior = posterior.summary(prior_gains[:, 1] * per_spend)
     unit = f"units of {fit.data.kpi_column}" if fit.data.revenue_per_unit is None else "revenue"
@@ -85,7 +90,9 @@ def _spend(fit: Fit, periods: range) -> np.ndarray:
     return fit.data.spend[periods, :, : fit.data.paid].sum(axis=(0, 1))
 
 
-def _gains(fit: Fit, parameters: Mapping[str, np.ndarray], periods: range, scale: float, base: float) -> np.ndarray:
+def _gains(
+    fit: Fit, parameters: Mapping[str, np.ndarray], periods: range, scale: float, base: float
+) -> np.ndarray:
     """[draw, (KPI, its worth), paid channel]: what `scale` times the periods' media adds over `base` times it."""
     data, tail = fit.data, fit.frame.lags - 1
     stop = periods.start + padding.bucket(len(periods) + tail)
@@ -95,18 +102,18 @@ def _gains(fit: Fit, parameters: Mapping[str, np.ndarray], periods: range, scale
     price = timeline.extended(data, price, periods.start, stop)
     worth = fit.frame.kpi_scale * np.stack([np.ones_like(price), price])
     arms = (np.where(inside, factor, 1) * media for factor in (scale, base))
-    return posterior.each(incremental, fit.shape, fit.shape.select(parameters), *arms, worth)[..., : data.paid]
+    return posterior.each(incremental, fit.shape, fit.shape.select(parameters), *arms, worth)[
+        ..., : data.paid
+    ]
 
 
 def _prior(fit: Fit) -> dict[str, np.ndarray]:
-    with jax.enable_x64(False):
-        draws = _prior_draws(prepare(fit.data, fit.model))
-    return {name: np.asarray(values, float) for name, values in draws.items()}
+    """Draws of the response's parameters before the KPI is seen."""
+    problem, random = prepare(fit.data, fit.model, np.float64), np.random.default_rng(0)
+    values = [distributions.draw(p.distribution, (*p.shape, _PRIOR_DRAWS), random) for p in problem.priors]
+    draws = {name: values.T for name, values in gather(problem.priors, values).items()}
+    return draws | {"beta": posterior.each(_beta, fit.shape, draws, problem)}
 
 
-@jax.jit
-def _prior_draws(problem: Problem) -> dict[str, jax.Array]:
-    def draw(key: jax.Array) -> dict[str, jax.Array]:
-        return problem.shape.select(with_beta(handlers.seed(sample_prior, key)(problem), problem))
-
-    return jax.lax.map(draw, jax.random.split(jax.random.key(0), _PRIOR_DRAWS))
+def _beta(_: Shape, draw: Parameters, problem: Problem) -> jax.Array:
+    return sampled_parts(draw, problem)[0]

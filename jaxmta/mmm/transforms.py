@@ -7,7 +7,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 
-def carryover(spend: Float[ArrayLike, "time *rest"], weights: Float[ArrayLike, "lag ..."]) -> Float[Array, "time *rest"]:
+def carryover(
+    spend: Float[ArrayLike, "time *rest"], weights: Float[ArrayLike, "lag ..."]
+) -> Float[Array, "time *rest"]:
     """The weighted mean of this period's spend and of those before it, with none before the first.
 
     This is sum_l w(l) x(t - l) / sum_l w(l). After their first axis, the weights broadcast against the

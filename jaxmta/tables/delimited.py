@@ -29,6 +29,7 @@ def read(path: Path, wanted: Wanted, encoding: str) -> Sheet:
     body = _requoted("".join(lines[index + 1 :]) + stream.read(), separator, path.name, index + 1)
     stream.close()
     width = len(header)
+    _refuse_short_end(body, separator, path.name)
     cells = pl.read_csv(
         (separator * (width + _SPARE_COLUMNS - 1) + "\n" + body).encode(),
         has_header=False,
@@ -70,6 +71,17 @@ def _find_header(lines: list[str], wanted: Wanted) -> tuple[int, str]:
         return wanted.count_in(fields), len(fields)
 
     return max(itertools.product(range(len(lines)), _SEPARATORS), key=merit)
+
+
+def _refuse_short_end(body: str, separator: str, name: str) -> None:
+    """Refuse a last line with fewer cells than the lines before it: a footnote, or a row that was cut off."""
+    *before, last = [line for line in body[-20_000:].split("\n") if line.strip(f" {separator}")] or [""]
+    counts = [len(_fields(line, separator)) for line in before[len(body) > 20_000 :]]
+    if counts and last.count('"') % 2 == 0 and len(_fields(last, separator)) < min(counts):
+        raise DataError(
+            f"the last row of {name} ({last[:80]!r}) has fewer cells than the rows before it. "
+            "Remove it if it is a note or a total; export the file again if it was cut short."
+        )
 
 
 def _requoted(body: str, separator: str, name: str, header_row: int) -> str:

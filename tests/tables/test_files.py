@@ -122,6 +122,8 @@ def test_other_encodings_need_the_option(tmp_path, encoding):
     [
         ("", "is empty"),
         ("week,sales,id,name\n", "no rows"),
+        (CLEAN + "Source: finance\n", "last row of sales.csv .'Source: finance'. has fewer cells"),
+        (CLEAN[:-8], "last row of sales.csv .* has fewer cells"),
         (CLEAN + "Total,4254.5,,\n", "row 5 of sales.csv is a total"),
         ("Title\n\n" + CLEAN.replace(",20,", ",about 20,"), r"'sales' of sales.csv is not a number in row 5"),
         (CLEAN.replace("Café\n", "Café\n\n").replace(",20,", ",,"), "'sales' of sales.csv is empty in row 4"),
