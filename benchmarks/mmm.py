@@ -37,19 +37,31 @@ RIVALS = {
     "PyMC-Marketing, NumPyro": ("mmm_pymc", "pymc", "numpyro"),
     "Meridian, its own priors": ("mmm_meridian", "meridian"),
 }
-OURS = {"jaxmta, shared posterior": ("mmm_jaxmta", None, "shared"), "jaxmta, default model": ("mmm_jaxmta", None, "default")}
+OURS = {
+    "jaxmta, shared posterior": ("mmm_jaxmta", None, "shared"),
+    "jaxmta, default model": ("mmm_jaxmta", None, "default"),
+}
 
 
 def write_work(folder, weeks, seed):
     market = simulate.market(weeks, key=seed)
-    lead = [pl.when(pl.col("sales").is_null()).then(0.0).otherwise(name).alias(name) for name in market.channels]
+    lead = [
+        pl.when(pl.col("sales").is_null()).then(0.0).otherwise(name).alias(name) for name in market.channels
+    ]
     market.table.with_columns(lead).write_csv(folder / "ours.csv")
     table = market.table.drop_nulls("sales")
     angle = 2 * np.pi * table["week"].to_physical().to_numpy() / 365.25
     waves = {f"{f.__name__}_{j}": f(j * angle) for j in range(1, HARMONICS + 1) for f in (np.sin, np.cos)}
     standard = [(pl.col(name) - pl.col(name).mean()) / pl.col(name).std(ddof=0) for name in market.controls]
-    table.with_columns(standard, trend=(np.arange(weeks) + 0.5) / weeks - 0.5, **waves).write_csv(folder / "rival.csv")
-    work = {"channels": market.channels, "controls": market.controls, "harmonics": HARMONICS, "priors": PRIORS}
+    table.with_columns(standard, trend=(np.arange(weeks) + 0.5) / weeks - 0.5, **waves).write_csv(
+        folder / "rival.csv"
+    )
+    work = {
+        "channels": market.channels,
+        "controls": market.controls,
+        "harmonics": HARMONICS,
+        "priors": PRIORS,
+    }
     (folder / "work.json").write_text(json.dumps(work))
 
 

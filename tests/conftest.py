@@ -1,6 +1,71 @@
-"""Settings for the whole suite: property tests are seeded, and have no deadline, since JAX compiles."""
+"""Settings and fixtures for the whole suite. Property tests are seeded, and have no deadline: JAX compiles."""
 
+import numpy as np
+import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def market():
+    from jaxmta import simulate
+
+    return simulate.market(104, channels=3, controls=1, key=3)
+
+
+@pytest.fixture(scope="session")
+def market_data(market):
+    from jaxmta import mmm
+
+    return mmm.read(market.table, date="week", kpi="sales", spend=market.channels, controls=market.controls)
+
+
+@pytest.fixture(scope="session")
+def market_fit(market_data):
+    from jaxmta import mmm
+
+    return mmm.fit(market_data)
+
+
+@pytest.fixture(scope="session")
+def known_fit():
+    """Makes a media mix fit whose draws are the given values, in the data's own units, with a flat baseline."""
+    from jaxmta import mmm
+    from jaxmta.mmm import convergence, frame
+
+    def make(spend, *, retention=0.5, half=100.0, slope=1.0, beta=50.0, max_lag="8w", columns=(), **options):
+        weeks = len(next(iter(spend.values())))
+        table = {
+            "week": np.datetime64("2022-01-03") + np.timedelta64(7, "D") * np.arange(weeks),
+            "sales": 100.0 + np.arange(weeks),
+        }
+        data = mmm.read(table | spend | dict(columns), date="week", kpi="sales", spend=list(spend), **options)
+        model = mmm.Model(trend=None, harmonics=0, max_lag=max_lag)
+        scales = frame.measure(data, model)
+        values = retention, half / scales.media_scale, slope, np.divide(beta, scales.kpi_scale)
+        values = np.broadcast_arrays(*values, np.zeros((1, 1, len(data.names))))
+        draws = dict(zip(["retention", "half", "slope", "beta"], values, strict=False))
+        count = draws["beta"].shape[1]
+        draws["beta"] = draws["beta"][:, :, None]
+        draws |= {"noise": np.full((1, count), 0.1), "intercept": np.zeros((1, count, 1, 1))}
+        checks = convergence.Convergence({"beta": np.ones(1)}, {"beta": np.full(1, 1e3)}, 0, count, 1.0)
+        return mmm.Fit(data, model, scales, draws, checks, data.warnings)
+
+    return make
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows with each program that XLA compiles."""
+    import jax
+
+    def listen(event, seconds, **_):
+        if event.endswith("backend_compile_duration"):
+            seen.append(seconds)
+
+    seen = []
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)

@@ -36,7 +36,9 @@ def fit(seed):
         channel_columns=work["channels"],
         control_columns=columns,
         adstock=GeometricAdstock(l_max=8, priors={"alpha": priors["retention"]}),
-        saturation=HillSaturation(priors={"kappa": priors["half"], "slope": priors["slope"], "beta": priors["beta"]}),
+        saturation=HillSaturation(
+            priors={"kappa": priors["half"], "slope": priors["slope"], "beta": priors["beta"]}
+        ),
         model_config={
             "intercept": priors["linear"],
             "gamma_control": Prior("Normal", **linear, dims="control"),
@@ -44,14 +46,21 @@ def fit(seed):
         },
     )
     sizes = {"chains": 4, "cores": 2, "tune": draws, "draws": draws}
-    return model.fit(table.drop(columns="sales"), table["sales"], random_seed=seed, progressbar=False, **sizes, **options)
+    return model.fit(
+        table.drop(columns="sales"), table["sales"], random_seed=seed, progressbar=False, **sizes, **options
+    )
 
 
 with timed("cold"):
     result = fit(0)
 with timed("warm"):
     fit(0)
-names = {"retention": "adstock_alpha", "half": "saturation_kappa", "slope": "saturation_slope", "beta": "saturation_beta"}
+names = {
+    "retention": "adstock_alpha",
+    "half": "saturation_kappa",
+    "slope": "saturation_slope",
+    "beta": "saturation_beta",
+}
 names |= {"noise": "y_sigma", "intercept": "intercept_contribution", "linear": "gamma_control"}
 posterior = result.posterior.sel(channel=work["channels"])
 np.savez(folder / "draws.npz", **{name: posterior[theirs].values for name, theirs in names.items()})

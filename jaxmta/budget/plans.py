@@ -93,7 +93,9 @@ def allocate(
         "upper": limits.upper,
     }
     if by_draw is not None:
-        columns |= {name: posterior.summary(np.asarray(by_draw.spend))[name] for name in ("mean", "low", "high")}
+        columns |= {
+            name: posterior.summary(np.asarray(by_draw.spend))[name] for name in ("mean", "low", "high")
+        }
     converged = bool(best.converged) and (by_draw is None or by_draw.converged.mean() >= 0.95)
     messages = [
         f"the plan rests on a fit with a warning: {message}" for message in fit.warnings[len(data.warnings) :]

@@ -24,14 +24,19 @@ def bases(data: Data, model: Model, frame: Frame, periods: np.ndarray) -> dict[s
     if model.trend is not None:
         found["trend"] = time.clip(0) if model.trend == "power" else time - 0.5
     if model.trend == "smooth":
-        cosines = np.arange(1, count * data.calendar.days // DAYS_A_COSINE + 1)
-        found["curve"] = np.cos(np.pi * cosines * time.clip(0.5 / count, 1 - 0.5 / count))
+        waves = np.arange(1, cosines(count, data.calendar.days) + 1)
+        found["curve"] = np.cos(np.pi * waves * time.clip(0.5 / count, 1 - 0.5 / count))
     resolved = int(np.ceil(DAYS_A_YEAR / data.calendar.days / 2 - 1e-9)) - 1  # faster harmonics would alias
     angles = 2 * np.pi * np.arange(1, min(model.harmonics, resolved) + 1) * days / DAYS_A_YEAR
     found["season"] = np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(len(periods), -1)
     if model.weekday and data.calendar.days == 1:
         found["weekday"] = ((days + 3) % 7 == np.arange(7)).astype(float)  # Monday first
     return {name: basis[:, None] for name, basis in found.items() if basis.size}
+
+
+def cosines(periods: int, days: float) -> int:
+    """How many cosines the smooth curve has over periods of this length: fewer than there are periods."""
+    return min(int(periods * days // DAYS_A_COSINE), periods - 1)
 
 
 def order(name: str, columns: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from jaxmta.errors import DataError
 from jaxmta.records import record
 
 DAYS_A_YEAR = 365.25
+ONE_DAY, _ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 
 
 @record("mmm.Calendar")
@@ -35,10 +36,9 @@ class Calendar:
     def dates(self, periods: np.ndarray | int) -> np.ndarray:
         """The dates of these periods."""
         if not self.monthly:
-            return np.datetime64(self.first, "D") + self.step * np.asarray(periods)
-        months = np.datetime64(self.first, "M") + self.step * np.asarray(periods)
-        last_days = (months + 1).astype("datetime64[D]") - 1
-        return np.minimum(months.astype("datetime64[D]") + (self.day_of_month - 1), last_days)
+            return np.datetime64(self.first, "D") + self.step * np.asarray(periods) * ONE_DAY
+        months = np.datetime64(self.first, "M") + self.step * np.asarray(periods) * _ONE_MONTH
+        return np.minimum(months + self.day_of_month * ONE_DAY, months + _ONE_MONTH) - ONE_DAY
 
     def periods(self, dates: np.ndarray) -> np.ndarray:
         """For each date, the last period that is dated on or before it."""

@@ -57,9 +57,15 @@ def run(
         progress.bar("Sampling", chains * (warmup + draws)) as bar,
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
-        lowered = _jit(sampler.advance if method == "threads" else _advance_all).lower(starts[0], stretches[0], problem)
+        lowered = _jit(sampler.advance if method == "threads" else _advance_all).lower(
+            starts[0], stretches[0], problem
+        )
         advance = pool.submit(lowered.compile)  # meanwhile, this thread traces the second program
-        complete = _jit(sampler.complete_all).lower(normal[0], np.zeros((draws, problem.size), dtype), problem).compile()
+        complete = (
+            _jit(sampler.complete_all)
+            .lower(normal[0], np.zeros((draws, problem.size), dtype), problem)
+            .compile()
+        )
 
         def walk(chain: sampler.Chain) -> sampler.Chain:
             for stretch in stretches:

@@ -58,7 +58,7 @@ def prepare(data: Data, model: Model | None = None, dtype: DTypeLike = np.float3
             )
         elif name in ("curve", "season"):
             sampled.append(chooser.scalar(f"{name}_amplitude", spread))
-            terms.append(_learnt_term(name, basis))
+            terms.append(_learnt_term(name, basis, data.calendar.days))
         else:
             scale = _control_scale(data, model, frame, basis) if name == "controls" else _FLAT
             loc = np.nanmean(kpi) if name == "intercept" else 0.0
@@ -94,8 +94,9 @@ def _bases(
     return found
 
 
-def _learnt_term(name: str, basis: np.ndarray) -> Term:
-    columns = padding.bucket(basis.shape[-1]) if name == "curve" else basis.shape[-1]
+def _learnt_term(name: str, basis: np.ndarray, days: float) -> Term:
+    """The curve is padded to the columns that its padded rows would have."""
+    columns = baseline.cosines(len(basis), days) if name == "curve" else basis.shape[-1]
     scale = 1 / baseline.order(name, columns)
     return Term(name, padding.pad(basis, columns, axis=-1), np.zeros(columns), scale, f"{name}_amplitude")
 

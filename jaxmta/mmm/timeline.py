@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxmta.errors import DataError
+from jaxmta.mmm.calendar import ONE_DAY
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.fitting import Fit
 
@@ -37,7 +38,7 @@ def select(fit: Fit, start: object, end: object) -> range:
     """The periods dated from `start` to `end`, both included. By default, those that the model explains."""
     calendar, first, last = fit.data.calendar, fit.frame.first, fit.frame.last
     if start is not None:
-        first = max(int(calendar.periods(calendar.date_of(start, "start") - 1)) + 1, 0)
+        first = max(int(calendar.periods(calendar.date_of(start, "start") - ONE_DAY)) + 1, 0)
     if end is not None:
         last = min(int(calendar.periods(calendar.date_of(end, "end"))), len(fit.data) - 1)
     if first > last:

@@ -76,7 +76,7 @@ def market(
 
     names = [_NAMES[i] if i < len(_NAMES) else f"channel_{i + 1}" for i in range(channels)]
     control_names = [f"control_{i + 1}" for i in range(controls)]
-    dates = np.datetime64("2022-01-03") + 7 * np.arange(rows)
+    dates = np.datetime64("2022-01-03") + np.timedelta64(7, "D") * np.arange(rows)
     table = pl.DataFrame(
         {"week": dates} | dict(zip(names + control_names, [*spend.T, *shocks.T], strict=True))
     )

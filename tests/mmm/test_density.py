@@ -1,0 +1,126 @@
+"""The integrated density against dense linear algebra, and its sampler against numpyro's on the full model."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from blackjax.diagnostics import ess_bulk, rhat
+from jax.test_util import check_grads
+from numpyro import handlers
+from numpyro.infer import MCMC, NUTS
+from numpyro.infer.reparam import LocScaleReparam
+from scipy.linalg import block_diag
+from scipy.stats import multivariate_normal
+
+from jaxmta import mmm, simulate
+from jaxmta.mmm import convergence, linear
+
+PARAMETERS = {"noise": 0.7, "curve_amplitude": 1.3, "season_amplitude": 0.4}
+
+
+def random_terms(geos, amplitudes):
+    """Terms, weights with holes, a residual, and the same model as one dense design and prior."""
+    random, periods = np.random.default_rng(geos), 9
+    terms, designs, spreads = [], [], []
+    for columns, amplitude in enumerate(amplitudes, start=2):
+        basis = random.normal(size=(periods, geos if amplitude == "noise" else 1, columns))
+        term = linear.Term(
+            f"t{columns}", basis, np.zeros(columns), random.uniform(0.5, 2, columns), amplitude
+        )
+        by_geo = list(np.broadcast_to(basis, (periods, geos, columns)).transpose(1, 0, 2))
+        terms.append(term)
+        designs.append(block_diag(*by_geo) if term.by_geo else np.vstack(by_geo))
+        spreads.append(np.tile(term.spread(PARAMETERS), geos if term.by_geo else 1))
+    weight = random.choice([0.0, 0.5, 1.0, 2.0], (periods, geos))
+    return terms, weight, random.normal(size=weight.shape), np.hstack(designs), np.concatenate(spreads)
+
+
+@pytest.mark.parametrize("geos", [1, 3])
+@pytest.mark.parametrize(
+    "amplitudes", [("noise",), (None, None), ("noise", "season_amplitude", None, "noise", "curve_amplitude")]
+)
+def test_marginal_and_conditional_are_those_of_the_dense_gaussian(geos, amplitudes):
+    terms, weight, residual, design, spread = random_terms(geos, amplitudes)
+    known = weight.T.ravel() > 0
+    design, values, precision = design[known], residual.T.ravel()[known], weight.T.ravel()[known] / 0.7**2
+    covariance = np.linalg.inv(design.T * precision @ design + np.diag(spread**-2))
+    with jax.enable_x64(True):
+        factors, parameters = linear.factorise(terms, weight), jax.tree.map(jnp.asarray, PARAMETERS)
+        marginal = jax.jit(linear.log_marginal)(terms, factors, parameters, residual)
+        normals = np.vstack([np.zeros(len(spread)), np.eye(len(spread))])
+        found = jax.jit(jax.vmap(lambda z: linear.draw(z, terms, factors, parameters, residual)))(normals)
+    wanted = multivariate_normal(cov=design * spread**2 @ design.T + np.diag(1 / precision)).logpdf(values)
+    assert float(marginal) == pytest.approx(wanted, rel=1e-9)
+    mean, *shifted = np.hstack([np.reshape(found[term.name], (len(normals), -1)) for term in terms])
+    np.testing.assert_allclose(mean, covariance @ design.T @ (precision * values), atol=1e-9)
+    np.testing.assert_allclose((shifted - mean).T @ (shifted - mean), covariance, atol=1e-9)
+
+
+def small_data(key=0):
+    market = simulate.market(40, channels=2, controls=2, noise=0.06, key=key)
+    return mmm.read(market.table, date="week", kpi="sales", spend=market.channels, controls=market.controls)
+
+
+def test_log_density_under_jit_vmap_and_grad_in_both_precisions():
+    problem = mmm.prepare(small_data(), dtype=np.float64)
+    positions = np.random.default_rng(0).uniform(-1, 1, (2, problem.size))
+    with jax.enable_x64(True):
+        density = jax.jit(lambda position: mmm.log_density(position, problem))
+        exact = np.array(jax.vmap(density)(positions))
+        np.testing.assert_allclose(exact, [density(position) for position in positions], rtol=1e-10)
+        check_grads(density, (positions[0],), order=2, modes=["rev"])
+    single = jax.jit(mmm.log_density)(positions[0].astype(np.float32), mmm.prepare(small_data()))
+    assert single.dtype == np.float32 and float(single) == pytest.approx(exact[0], abs=1e-2)
+
+
+def test_the_posterior_is_that_of_plain_nuts_on_the_full_model():
+    own = {"control_1": dist.TruncatedNormal(0.0, 1.0, high=0.0)}
+    priors = {"controls": own, "trend": dist.Normal(0.5, 2.0), "half": {"search": dist.Gamma(6.0, 5.0)}}
+    data, model = small_data(), mmm.Model(harmonics=2, priors=priors)
+    ours = mmm.fit(data, model, draws=1500).parameters
+    with jax.enable_x64(True):
+        whole = handlers.reparam(mmm.numpyro_model, dict.fromkeys(["curve", "season"], LocScaleReparam(0)))
+        kernel = NUTS(whole, dense_mass=True, target_accept_prob=0.95)
+        plain = MCMC(kernel, num_warmup=1000, num_samples=4000, progress_bar=False)
+        plain.run(jax.random.key(0), mmm.prepare(data, model, np.float64))
+        theirs = {
+            name: np.array(values) for name, values in plain.get_samples().items() if "decentered" not in name
+        }
+    theirs["half"] = np.hstack([theirs["half"], theirs.pop("half:1")])
+    theirs["curve"] = theirs["curve"][:, : ours["curve"].shape[1]]
+    assert ours.keys() == theirs.keys() and ours["control control_1"].max() <= 0
+    for name, values in ours.items():
+        gap = np.quantile(values, [0.25, 0.5, 0.75], axis=0) - np.quantile(
+            theirs[name], [0.25, 0.5, 0.75], axis=0
+        )
+        assert (np.abs(gap) < 0.2 * values.std(axis=0)).all(), name
+
+
+def test_sample_under_jit_and_vmap_over_advertisers():
+    model = mmm.Model(trend="linear", harmonics=0)
+    sets = [small_data(key) for key in (0, 1)]
+    problems = jax.tree.map(lambda *leaves: np.stack(leaves), *(mmm.prepare(data, model) for data in sets))
+    found = jax.jit(jax.vmap(mmm.sample))(jax.random.split(jax.random.key(0)), problems)
+    for place, data in enumerate(sets):
+        wanted = mmm.fit(data, model, chain_method="vectorised").parameters
+        for name, values in wanted.items():
+            gap = np.median(found.draws[name][place], axis=0) - np.median(values, axis=0)
+            assert (np.abs(gap) < 0.3 * values.std(axis=0)).all(), name
+
+
+def test_r_hat_and_ess_are_blackjax_s():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(4, 500, 3))
+    for step in range(1, 500):
+        values[:, step] += [0, 0.7, 0.5] * values[:, step - 1]
+    values[0, :, 2] += 1
+    found = convergence.assess({"x": values}, np.zeros((4, 500)), np.ones(1))
+    np.testing.assert_allclose(found.r_hat["x"], jax.jit(rhat)(values), atol=1e-3)
+    np.testing.assert_allclose(found.ess["x"], jax.jit(ess_bulk)(values), rtol=0.1)
+    assert "not converged" in found.problems[0]
+
+
+@pytest.mark.parametrize("value", [1.0, np.nan])
+def test_chains_that_never_move_do_not_pass(value):
+    assert convergence.assess({"x": np.full((4, 500), value)}, np.zeros((4, 500)), np.ones(1)).problems

@@ -1,0 +1,136 @@
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import polars as pl
+import pytest
+
+from jaxmta import DataError, FitWarning, mmm
+
+WEEKS = np.datetime64("2024-01-01") + np.timedelta64(7, "D") * np.arange(20)
+TABLE = pl.DataFrame(
+    {
+        "week": WEEKS,
+        "sales": 1234.5 + np.arange(20) ** 2,
+        "tv": 100.0 + np.arange(20) % 3,
+        "web": 50.0 * (np.arange(20) % 2),
+        "views": 900.0 * (np.arange(20) % 2),
+        "grp": 7.0 + np.arange(20) % 4,
+    }
+)
+
+
+def read(source, **options):
+    return mmm.read(source, **{"date": "week", "kpi": "sales", "spend": ["tv", "web"]} | options)
+
+
+def assert_same(one, other):
+    assert (one.calendar, one.channels) == (other.calendar, other.channels)
+    for name in ("kpi", "spend", "media", "control_values"):
+        np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
+
+
+def test_the_order_of_columns_rows_and_exposures_does_not_matter():
+    shuffled = TABLE.select(reversed(TABLE.columns)).sample(fraction=1, shuffle=True, seed=0)
+    data = read(TABLE, exposure={"tv": "grp", "web": "views"})
+    assert_same(read(shuffled, exposure={"web": "views", "tv": "grp"}), data)
+    np.testing.assert_array_equal(data.media[:, 0], TABLE.select("grp", "views"))
+
+
+def test_a_file_as_people_save_it(tmp_path):
+    lines = [
+        f"{day:%d/%m/%Y};{f'{sales:,.2f}'.translate({44: 46, 46: 44})};{tv:.0f} €;{web:.0f}"
+        for day, sales, tv, web, *_ in TABLE.rows()
+    ]
+    (tmp_path / "a.csv").write_text(
+        "\n".join(["Weekly sales", "", "Week;Sales ;TV;web", *lines, ";;;"]), "utf-8"
+    )
+    TABLE.write_excel(tmp_path / "a.xlsx")
+    for name in ("a.csv", "a.xlsx"):
+        assert_same(read(tmp_path / name), read(TABLE))
+
+
+@pytest.mark.parametrize(
+    ("frequency", "days"), [("D", 1), ("28D", 28), ("MS", 30.4375), ("ME", 30.4375), ("QS", 91.3125)]
+)
+def test_calendars_go_on_as_pandas_does(frequency, days):
+    dates = pd.date_range("2023-02-01", periods=30, freq=frequency).to_numpy().astype("datetime64[D]")
+    calendar = read(TABLE.with_columns(week=dates[:20])).calendar
+    assert calendar.days == days
+    np.testing.assert_array_equal(calendar.dates(np.arange(30)), dates)
+
+
+def test_periods_counted_in_numbers_come_back_as_numbers():
+    numbered = TABLE.with_columns(week=np.arange(1, 21))
+    with pytest.raises(DataError, match="time_unit"):
+        read(numbered)
+    calendar = read(numbered, time_unit="w").calendar
+    assert calendar.days == 7 and calendar.column(np.array([0, 20])).to_list() == pytest.approx([1, 21])
+
+
+def with_cell(name, row, value):
+    return TABLE.with_columns(TABLE[name].cast(pl.String).scatter(row, value))
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (TABLE.filter(pl.col("week") != WEEKS[10]), {}, r"skips 2024-03-11 \(row 10 and row 11"),
+        (pl.concat([TABLE, TABLE[2]]), {}, r"2024-01-15 twice \(row 3 and row 21"),
+        (with_cell("week", 4, "2024-01-30"), {}, "out of step .* row 5"),
+        (with_cell("week", 19, "Total"), {}, "row 20 .* total"),
+        (with_cell("tv", 3, "tbc"), {}, "'tv' .* not a number in row 4"),
+        (with_cell("tv", 3, "-5"), {}, "'tv' .* negative in row 4"),
+        (with_cell("tv", 3, None), {}, "'tv' .* empty in row 4"),
+        (with_cell("grp", 3, "tbc"), {"controls": "grp"}, "'grp' .* not a number in row 4"),
+        (with_cell("grp", 3, None), {"controls": "grp"}, "'grp' .* empty in row 4"),
+        (TABLE.with_columns(web=0), {}, "'web' .* 0 in every row"),
+        (TABLE, {"controls": ["sales"]}, "'sales' more than once"),
+        (TABLE, {"exposure": {"radio": "grp"}}, "'radio'"),
+        (TABLE, {"spend": []}, "names no column"),
+        (TABLE, {"revenue_per_unit": -1}, "revenue_per_unit"),
+    ],
+)
+def test_bad_input_names_its_place(table, options, message):
+    with pytest.raises(DataError, match=message):
+        read(table, **options)
+
+
+def test_text_controls_have_a_column_for_each_level_but_the_commonest():
+    data = read(
+        TABLE.with_columns(event=pl.Series(["na"] * 17 + ["Sale", "sale ", "fair"])), controls="event"
+    )
+    assert data.controls[0].labels == ["event=sale", "event=fair"]
+    assert data.control_values[:, 0].sum(axis=0).tolist() == [2, 1]
+
+
+def test_spend_and_exposure_that_do_not_match():
+    with pytest.warns(FitWarning, match=r"'web' has 50.00 of spend with no exposure.*2024-01-08"):
+        data = read(with_cell("views", 1, "0"), exposure={"web": "views"})
+    assert len(data.warnings) == 1
+    with pytest.warns(FitWarning, match=r"'web' has 12.00 of exposure with no spend.*2024-01-01"):
+        read(with_cell("views", 0, "12"), exposure={"web": "views"})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"saturation": "hil"}, "'hill'"),
+        ({"max_lag": 8}, "max_lag"),
+        ({"max_lag": "15w"}, "shorten max_lag"),
+        ({"priors": {"retension": dist.Beta(1, 1)}}, "no parameter 'retension'"),
+        ({"priors": {"half": {"radio": dist.HalfNormal(1)}}}, "'radio'"),
+        ({"priors": {"half": dist.HalfNormal(np.ones(2))}}, "by name"),
+        ({"priors": {"retention": dist.HalfNormal(1)}}, "outside 0 to 1"),
+        ({"priors": {"beta": {"tv": dist.HalfNormal(1)}}}, "leaves out 'web'"),
+        ({"priors": {"noise": 0.1}}, "numpyro distribution"),
+        ({"saturation": mmm.Part(mmm.power, {"retention": dist.Beta(1, 1)})}, "another parameter"),
+    ],
+)
+def test_bad_models(options, message):
+    with pytest.raises(DataError, match=message):
+        mmm.prepare(read(TABLE), mmm.Model(**options))
+
+
+def test_a_channel_that_ran_only_before_the_modelled_periods():
+    with pytest.raises(DataError, match="'web' is 0 in every period that the model explains"):
+        mmm.prepare(read(TABLE.with_columns(web=pl.Series([5] + [0] * 19))))
