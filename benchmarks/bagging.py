@@ -26,9 +26,7 @@ def write_work(folder, size, channels, bags):
     """The event log for both sides, and the bags that `bagged_logistic` draws from it with key 0."""
     log = simulate.journeys(size, channels).table
     log.write_parquet(folder / "log.parquet")
-    journeys = attribution.read_events(
-        log, user="user", time="time", channel="channel", conversion="converted"
-    )
+    journeys = attribution.read_events(log, user="user", time="time", channel="channel", conversion="converted")
     channel = log["channel"].replace_strict(journeys.channels, range(channels), default=-1)
     np.savez(folder / "log.npz", user=log["user"], channel=channel, converted=log["converted"])
 

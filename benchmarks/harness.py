@@ -32,9 +32,7 @@ def parser(description):
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--tiny", action="store_true", help="a size that only shows that the script runs")
     options.add_argument("--rivals", action="store_true", help="also run the rivals, installing them once")
-    options.add_argument(
-        "--repeats", type=int, default=3, help="runs of each worker that takes under a minute"
-    )
+    options.add_argument("--repeats", type=int, default=3, help="runs of each worker that takes under a minute")
     return options
 
 

@@ -1,14 +1,14 @@
 """A national media mix model: effective draws per second, beside PyMC-Marketing and Meridian.
 
 The work is 156 simulated weeks with 6 channels and 3 controls, and 4 chains of 1,000 warm-up steps and 1,000
-draws. The figure is the least bulk ESS over all parameters, computed here by one function for every contender,
-over the seconds of the call that fits.
+draws. The figure is the least bulk ESS over all parameters, computed here by one function for every
+contender, over the seconds of the call that fits.
 
 jaxmta and PyMC-Marketing sample one shared posterior: geometric carryover over 8 weeks, Hill curves, a linear
-trend and 6 harmonics, under `PRIORS`. PyMC-Marketing takes spend before the first row to be 0, so jaxmta gets 7
-leading rows of zeros. The last column checks that the posteriors agree: the largest gap between two means of a
-media parameter, in posterior standard deviations. Meridian cannot express these priors and keeps its own; it
-gets the same trend and harmonics as controls.
+trend and 6 harmonics, under `PRIORS`. PyMC-Marketing takes spend before the first row to be 0, so jaxmta gets
+7 leading rows of zeros. The last column checks that the posteriors agree: the largest gap between two means
+of a media parameter, in posterior standard deviations. Meridian cannot express these priors and keeps its
+own; it gets the same trend and harmonics as controls.
 """
 
 import json
@@ -45,17 +45,13 @@ OURS = {
 
 def write_work(folder, weeks, seed):
     market = simulate.market(weeks, key=seed)
-    lead = [
-        pl.when(pl.col("sales").is_null()).then(0.0).otherwise(name).alias(name) for name in market.channels
-    ]
+    lead = [pl.when(pl.col("sales").is_null()).then(0.0).otherwise(name).alias(name) for name in market.channels]
     market.table.with_columns(lead).write_csv(folder / "ours.csv")
     table = market.table.drop_nulls("sales")
     angle = 2 * np.pi * table["week"].to_physical().to_numpy() / 365.25
     waves = {f"{f.__name__}_{j}": f(j * angle) for j in range(1, HARMONICS + 1) for f in (np.sin, np.cos)}
     standard = [(pl.col(name) - pl.col(name).mean()) / pl.col(name).std(ddof=0) for name in market.controls]
-    table.with_columns(standard, trend=(np.arange(weeks) + 0.5) / weeks - 0.5, **waves).write_csv(
-        folder / "rival.csv"
-    )
+    table.with_columns(standard, trend=(np.arange(weeks) + 0.5) / weeks - 0.5, **waves).write_csv(folder / "rival.csv")
     work = {
         "channels": market.channels,
         "controls": market.controls,

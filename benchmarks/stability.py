@@ -47,9 +47,7 @@ def main():
         population, channels, size, samples, bags = 1_000_000, 39, 50_000, options.samples, 1_000
         fractions = [0.25, 0.5, 0.75]
     world = simulate.journeys(population, channels)
-    journeys = attribution.read_events(
-        world.table, user="user", time="time", channel="channel", conversion="converted"
-    )
+    journeys = attribution.read_events(world.table, user="user", time="time", channel="channel", conversion="converted")
     truth, table = true_shares(journeys, world.truth), []
     for name, rows, columns, method in methods(bags, fractions):
         start = time.perf_counter()

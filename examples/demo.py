@@ -21,9 +21,7 @@ def show_attribution():
         attribution.bagged_logistic,
     ):
         credit = method(journeys)
-        shares = shares.join(
-            credit.table().select("channel", pl.col("share").alias(credit.method)), on="channel"
-        )
+        shares = shares.join(credit.table().select("channel", pl.col("share").alias(credit.method)), on="channel")
     print("Each channel's share of the credit; the truth is its share of the conversions that ads caused.")
     print(shares.sort("truth", descending=True))
 
@@ -31,9 +29,7 @@ def show_attribution():
 def show_delay():
     log = simulate.clicks(100_000, days=14)
     features = {"categorical": ["campaign", "device"], "numeric": ["price"]}
-    clicks = delay.read(
-        log.table, click_time="clicked", conversion_time="bought", as_of=log.as_of, **features
-    )
+    clicks = delay.read(log.table, click_time="clicked", conversion_time="bought", as_of=log.as_of, **features)
     rows = log.table.hstack(delay.predict(delay.fit(clicks), log.table))
     rates = rows.with_columns(truth=log.probability, true_delay=log.mean_delay).group_by("device")
     print("Conversion rates, seen so far and in the end, and the mean delay in days.")
@@ -71,16 +67,12 @@ def show_roas(market):
 def show_budget(market, fit):
     plan = budget.allocate(fit, total=2e6, periods=13)
     table = plan.table()
-    true, true_now = (
-        market.incremental(np.tile(table[name] / 13, (13, 1))) for name in ("spend", "current_spend")
-    )
+    true, true_now = (market.incremental(np.tile(table[name] / 13, (13, 1))) for name in ("spend", "current_spend"))
     print(plan.assumptions)
     with pl.Config(float_precision=0):
         print(table.select("channel", "current_spend", "spend", "incremental", truth=true))
     gain = table["incremental"].sum() - table["current_incremental"].sum()
-    print(
-        f"Sales gained over the current mix: {gain:,.0f} expected, {true.sum() - true_now.sum():,.0f} in truth."
-    )
+    print(f"Sales gained over the current mix: {gain:,.0f} expected, {true.sum() - true_now.sum():,.0f} in truth.")
 
 
 def step(title, show, *arguments):

@@ -13,9 +13,7 @@ def describe(distribution: dist.Distribution) -> tuple[str, dict[str, Any]] | No
     cls = type(distribution)
     if getattr(dist, cls.__name__, None) is not cls:
         return None
-    names = [
-        name for name in inspect.signature(cls.__init__).parameters if name not in ("self", "validate_args")
-    ]
+    names = [name for name in inspect.signature(cls.__init__).parameters if name not in ("self", "validate_args")]
     try:
         arguments = {name: getattr(distribution, name) for name in names}
         pairs = zip(jax.tree.leaves(cls(**arguments)), jax.tree.leaves(distribution), strict=True)
@@ -23,8 +21,7 @@ def describe(distribution: dist.Distribution) -> tuple[str, dict[str, Any]] | No
     except (AttributeError, TypeError, ValueError):
         return None
     plain = all(
-        isinstance(value, dist.Distribution) or np.asarray(value).dtype != object
-        for value in arguments.values()
+        isinstance(value, dist.Distribution) or np.asarray(value).dtype != object for value in arguments.values()
     )
     return (cls.__name__, arguments) if same and plain else None
 

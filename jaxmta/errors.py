@@ -38,9 +38,7 @@ def check_count(option: str, value: object, least: int = 1, most: float = math.i
         raise DataError(f"{option}={value!r} must be a whole number {allowed}.")
 
 
-def check_number(
-    option: str, value: object, low: float = 0.0, high: float = math.inf, *, above: bool = False
-) -> None:
+def check_number(option: str, value: object, low: float = 0.0, high: float = math.inf, *, above: bool = False) -> None:
     """Refuse a value that is not a finite number from `low` (or, with `above`, over it) to `high`."""
     number = float(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
     if not (math.isfinite(number) and low <= number <= high) or (above and number == low):

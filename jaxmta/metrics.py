@@ -73,9 +73,7 @@ def _paired(outcome: ArrayLike, score: ArrayLike) -> tuple[np.ndarray, np.ndarra
 
 def _probabilities(outcome: ArrayLike, probability: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     outcome, probability = _paired(outcome, probability)
-    _refuse(
-        (probability < 0) | (probability > 1), probability, "prediction", "Give probabilities, not logits."
-    )
+    _refuse((probability < 0) | (probability > 1), probability, "prediction", "Give probabilities, not logits.")
     return outcome, probability
 
 

@@ -32,11 +32,7 @@ def test_no_module_imports_a_family_but_its_own():
 
 
 def test_one_file_imports_jaxopt():
-    users = [
-        path.name
-        for path in PACKAGE.rglob("*.py")
-        if any(name.startswith("jaxopt") for name in imports(path))
-    ]
+    users = [path.name for path in PACKAGE.rglob("*.py") if any(name.startswith("jaxopt") for name in imports(path))]
     assert users == ["solver.py"]
 
 

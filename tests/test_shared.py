@@ -11,9 +11,7 @@ from jaxmta import DataError, keys, padding, progress
 def test_an_int_and_both_kinds_of_jax_key_are_the_same_key():
     forms = [7, np.int64(7), jax.random.key(7), jax.random.PRNGKey(7)]
     assert len({keys.generator(key).random() for key in forms}) == 1
-    assert {float(jax.random.uniform(keys.as_key(key))) for key in forms} == {
-        float(jax.random.uniform(forms[2]))
-    }
+    assert {float(jax.random.uniform(keys.as_key(key))) for key in forms} == {float(jax.random.uniform(forms[2]))}
     for bad in (-1, 0.5, "a", None):
         with pytest.raises(DataError, match="key"):
             keys.generator(bad)

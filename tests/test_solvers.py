@@ -21,9 +21,7 @@ START = {"x": np.float32(-1.2), "y": np.float32(1.0)}
 
 def test_many_curved_valleys_at_once():
     centres = jnp.array([1.0, -0.5, 2.0])
-    found = jax.jit(jax.vmap(lambda centre: minimise(lambda point: rosenbrock(point, centre), START)))(
-        centres
-    )
+    found = jax.jit(jax.vmap(lambda centre: minimise(lambda point: rosenbrock(point, centre), START)))(centres)
     assert found.converged.all()
     assert len(set(found.steps.tolist())) == 3
     np.testing.assert_allclose(found.position["x"], centres, atol=1e-3)

@@ -2,7 +2,6 @@ import dataclasses
 import datetime
 import json
 
-
 import numpy as np
 import numpyro.distributions as dist
 import polars as pl
@@ -52,9 +51,7 @@ def test_distributions_are_saved_and_drawn_as_scipy_has_them(name, tmp_path):
     make, wanted = PRIORS[name]
     loaded = again(make(), tmp_path / "a.npz")
     assert float(loaded.log_prob(0.5)) == pytest.approx(wanted.logpdf(0.5), abs=1e-5)
-    assert (
-        stats.kstest(distributions.draw(loaded, (2000,), np.random.default_rng(0)), wanted.cdf).pvalue > 1e-3
-    )
+    assert stats.kstest(distributions.draw(loaded, (2000,), np.random.default_rng(0)), wanted.cdf).pvalue > 1e-3
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):

@@ -16,9 +16,7 @@ folder, bags = Path(sys.argv[1]), int(sys.argv[2])
 log = pl.read_parquet(folder / "log.parquet")
 for run in ("cold_s", "warm_s"):
     with timed(run):
-        journeys = attribution.read_events(
-            log, user="user", time="time", channel="channel", conversion="converted"
-        )
+        journeys = attribution.read_events(log, user="user", time="time", channel="channel", conversion="converted")
         with timed("fit_s"):
             credit = attribution.bagged_logistic(journeys, bags=bags)
 np.save(folder / "coefficients.npy", credit.bag_coefficients)

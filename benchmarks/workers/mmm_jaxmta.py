@@ -18,19 +18,13 @@ work = json.loads((folder / "work.json").read_text())
 
 
 def shared_model():
-    priors = {
-        name: getattr(dist, family)(*numbers.values()) for name, (family, numbers) in work["priors"].items()
-    }
+    priors = {name: getattr(dist, family)(*numbers.values()) for name, (family, numbers) in work["priors"].items()}
     priors |= dict.fromkeys(["intercept", "trend", "season", "controls"], priors.pop("linear"))
-    return mmm.Model(
-        trend="linear", harmonics=work["harmonics"], media_scale="max", kpi_scale="max", priors=priors
-    )
+    return mmm.Model(trend="linear", harmonics=work["harmonics"], media_scale="max", kpi_scale="max", priors=priors)
 
 
 def fit():
-    data = mmm.read(
-        folder / "ours.csv", date="week", kpi="sales", spend=work["channels"], controls=work["controls"]
-    )
+    data = mmm.read(folder / "ours.csv", date="week", kpi="sales", spend=work["channels"], controls=work["controls"])
     return mmm.fit(data, shared_model() if choice == "shared" else mmm.Model(), warmup=draws, draws=draws)
 
 

@@ -21,9 +21,7 @@ columns = [name for name in table if name not in ("time", "sales", *channels)]
 with timed("cold"):
     builder = DataFrameInputDataBuilder(kpi_type="revenue").with_kpi(table, kpi_col="sales")
     builder = builder.with_controls(table, control_cols=columns)
-    builder = builder.with_media(
-        table, media_cols=channels, media_spend_cols=channels, media_channels=channels
-    )
+    builder = builder.with_media(table, media_cols=channels, media_spend_cols=channels, media_channels=channels)
     fit = model.Meridian(builder.build(), spec.ModelSpec(max_lag=7))
     fit.sample_posterior(n_chains=4, n_adapt=draws, n_burnin=0, n_keep=draws, seed=0)
 posterior = fit.inference_data.posterior

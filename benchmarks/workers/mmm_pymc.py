@@ -36,9 +36,7 @@ def fit(seed):
         channel_columns=work["channels"],
         control_columns=columns,
         adstock=GeometricAdstock(l_max=8, priors={"alpha": priors["retention"]}),
-        saturation=HillSaturation(
-            priors={"kappa": priors["half"], "slope": priors["slope"], "beta": priors["beta"]}
-        ),
+        saturation=HillSaturation(priors={"kappa": priors["half"], "slope": priors["slope"], "beta": priors["beta"]}),
         model_config={
             "intercept": priors["linear"],
             "gamma_control": Prior("Normal", **linear, dims="control"),

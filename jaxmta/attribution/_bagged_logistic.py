@@ -121,9 +121,7 @@ def _check_bags(channels: int, bags: int, row_fraction: float, channel_fraction:
     check_number("channel_fraction", channel_fraction, high=1, above=True)
     chosen = max(int(channel_fraction * channels + 0.5), 1)
     if bags * chosen < channels:
-        raise DataError(
-            f"{bags} bags of {chosen} channels cannot cover {channels}. Raise bags or channel_fraction."
-        )
+        raise DataError(f"{bags} bags of {chosen} channels cannot cover {channels}. Raise bags or channel_fraction.")
     return chosen
 
 
@@ -146,9 +144,7 @@ def _doubts(fits: "BagFits", coefficients: np.ndarray) -> list[str]:
             "few journeys. Add data, or raise `row_fraction`."
         )
     if stuck := (fits.solvable & ~fits.converged).sum():
-        doubts.append(
-            f"{stuck} of {bags} bags did not converge. Raise `penalty`, or merge look-alike channels."
-        )
+        doubts.append(f"{stuck} of {bags} bags did not converge. Raise `penalty`, or merge look-alike channels.")
     if len(coefficients) > 1 and coefficients.max() < -1e-4:
         doubts.append(
             "every channel lowers the odds of converting, so each conversion was split evenly. "

@@ -91,9 +91,7 @@ def markov(journeys: Journeys, *, order: int = 1) -> MarkovCredit:
     totals = effects / np.where(scale > 0, scale, 1) * payoffs.sum(axis=1, keepdims=True)
     states = chain.windows(paths, order)
     model = MarkovModel(order, states, chain.source, chain.target, flows, conversions, nulls)
-    return MarkovCredit(
-        **credited("markov", journeys, totals, *warnings), model=model, removal_effect=effects[0]
-    )
+    return MarkovCredit(**credited("markov", journeys, totals, *warnings), model=model, removal_effect=effects[0])
 
 
 def _effects(

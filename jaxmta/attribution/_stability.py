@@ -50,9 +50,7 @@ class Stability:
         frame = pl.DataFrame({"channel": self.channels})
         for name, values in (("share", self.shares), ("coefficient", self.coefficients)):
             if values is not None:
-                frame = frame.with_columns(
-                    **{name: values.mean(axis=0), f"{name}_sd": values.std(axis=0, ddof=1)}
-                )
+                frame = frame.with_columns(**{name: values.mean(axis=0), f"{name}_sd": values.std(axis=0, ddof=1)})
         return frame.sort("share", descending=True, maintain_order=True)
 
 

@@ -18,9 +18,7 @@ _BLOCK_BAGS = 128
 _BLOCK_CELLS = 2**24
 
 
-def fit_draws(
-    rows: Paths, converted: np.ndarray, draws: Draws, overall: Regression, row_fraction: float
-) -> BagFits:
+def fit_draws(rows: Paths, converted: np.ndarray, draws: Draws, overall: Regression, row_fraction: float) -> BagFits:
     """Every bag's fit, as NumPy arrays. `overall` has all the journeys, and a penalty scaled up to match.
 
     The work is in float32, unless channels are so entangled that its rounding would move the coefficients.

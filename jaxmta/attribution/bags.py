@@ -118,9 +118,7 @@ def fit_bags(
 
     with jax.default_matmul_precision("highest"):
         start, inverse = jax.lax.stop_gradient(_project(anchor, ridge, terms))
-        solutions, (last_step, steps) = jax.lax.custom_root(
-            gradient, start, solve, _solve_blocks, has_aux=True
-        )
+        solutions, (last_step, steps) = jax.lax.custom_root(gradient, start, solve, _solve_blocks, has_aux=True)
     wide = widen(solutions)
     return BagFits(wide[:, 0], wide[:, 1:], solvable, solvable & (last_step <= tolerance), steps.astype(int))
 

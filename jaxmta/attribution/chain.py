@@ -108,9 +108,7 @@ def higher_order_effects(
 
     states = len(channel)
     visits = np.bincount(chain.target, flows, states)
-    backward = sparse.csr_array(
-        (flows / visits[chain.target], (chain.target, chain.source)), (states, states)
-    )
+    backward = sparse.csr_array((flows / visits[chain.target], (chain.target, chain.source)), (states, states))
     totals = payoffs.sum(axis=1, keepdims=True)
     totals[totals == 0] = 1
     shares = payoffs / totals

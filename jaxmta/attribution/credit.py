@@ -109,9 +109,7 @@ def predict(credit: Credit, journeys: Journeys) -> pl.DataFrame:
     probability = credit.model.probability(_in_channels(journeys, credit.channels))
     who = {} if journeys.timeline is None else {"user": journeys.timeline.user, "end": journeys.timeline.end}
     labels = journeys.paths.labels(journeys.channels)
-    return pl.DataFrame(
-        who | {"path": labels[journeys.row_path], "probability": probability[journeys.row_path]}
-    )
+    return pl.DataFrame(who | {"path": labels[journeys.row_path], "probability": probability[journeys.row_path]})
 
 
 def _in_channels(journeys: Journeys, channels: tuple[str, ...]) -> Paths:

@@ -65,9 +65,7 @@ def read_events(
         None if label and flag == channel else flag,
         None if value == flag else value,
     ]
-    table = tables.read(
-        source, tables.names([name for name in named if name is not None], "read_events"), **options
-    )
+    table = tables.read(source, tables.names([name for name in named if name is not None], "read_events"), **options)
     users = table.text(user, required=True)
     (times,) = table.times(time, time_unit=time_unit, date_format=date_format)
     converted = _converted(table, flag, label)
@@ -157,9 +155,7 @@ def _cut(events: _Events, window: int | None) -> tuple[Paths, np.ndarray, np.nda
         "users": int(users_last.sum()),
         "duplicate_rows": _duplicates(events, users_last),
         "touches_before_lookback": int(touches.sum() - kept.sum()),
-        "conversions_touched_by_own_row_alone": int(
-            (events.converted[last] & kept[last] & (paths.lengths == 1)).sum()
-        ),
+        "conversions_touched_by_own_row_alone": int((events.converted[last] & kept[last] & (paths.lengths == 1)).sum()),
     }
     return paths, last, age[kept], counts
 

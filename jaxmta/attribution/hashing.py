@@ -30,9 +30,7 @@ def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def encode(names: pl.Series) -> tuple[list[str], np.ndarray]:
     """The distinct names, and each name's index among them; -1 where there is none."""
     distinct = names.drop_nulls().unique(maintain_order=True)
-    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(
-        -1
-    ).to_numpy()
+    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 @record("attribution.Lookup")

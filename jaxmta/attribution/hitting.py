@@ -12,9 +12,7 @@ _STEPS = 60
 Operator = Callable[[np.ndarray], np.ndarray]
 
 
-def hitting_chances(
-    steps: sparse.csr_array, goals: np.ndarray, visits: np.ndarray
-) -> tuple[np.ndarray, float]:
+def hitting_chances(steps: sparse.csr_array, goals: np.ndarray, visits: np.ndarray) -> tuple[np.ndarray, float]:
     """Solve x = 1 on the goals and x = steps @ x elsewhere, for each column of `goals` (states by sets).
 
     Given how often walks visit each state, `visits @ |residual|` bounds the error in the mean chance over the

@@ -131,9 +131,7 @@ def _merged(
         **{name: weight.sum().item() for name, weight in weights._asdict().items()},
         "conversions_without_touch": weights.conversions[paths.lengths == 0].sum().item(),
     }
-    return Journeys(
-        channels, paths, weights, row_path, row_weights, timeline, has_value, {**summary, **counts}
-    )
+    return Journeys(channels, paths, weights, row_path, row_weights, timeline, has_value, {**summary, **counts})
 
 
 def require(journeys: Journeys, method: str, *, nulls: bool = False, channels: float = np.inf) -> None:

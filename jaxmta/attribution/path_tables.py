@@ -44,11 +44,7 @@ def read_paths(
     """
     if not isinstance(separator, str) or not separator:
         raise DataError(f"separator={separator!r} must be the text between two channels, such as '>'.")
-    named = [
-        name
-        for name in (path, conversions, nulls, None if value == conversions else value)
-        if name is not None
-    ]
+    named = [name for name in (path, conversions, nulls, None if value == conversions else value) if name is not None]
     table = tables.read(source, tables.names(named, "read_paths"), **options)
     names, paths = _paths(table, path, separator)
     weights, counts = _weights(table, conversions, nulls, value)
@@ -97,21 +93,15 @@ def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str],
 
     def refuse(flags: list[bool], problem: str, remedy: str, touches: np.ndarray | bool = True) -> None:
         if any(flags):
-            table.refuse(
-                paths.reduce(np.array(flags)[codes] & touches, np.logical_or), column, problem, remedy
-            )
+            table.refuse(paths.reduce(np.array(flags)[codes] & touches, np.logical_or), column, problem, remedy)
 
     if separator == ">" and any(arrows := [item.endswith(("-", "=", "–")) for item in items]):
         before_separator = paths.positions < paths.spread(paths.lengths - 1)
         remedy = "Pass the whole arrow, as in separator='->'; if the dash ends a name, pass separator=' > '."
         refuse(arrows, "seems to have arrows between its channels", remedy, before_separator)
     if paths.lengths.max() == 1 and (other := _evident_separator(items, separator)):
-        remedy = f"Pass separator={other!r}" + (
-            "." if ">" in other else ", or ' > ' if it is part of the names."
-        )
-        refuse(
-            [other in item for item in items], f"has {other!r}, not {separator!r}, between channels", remedy
-        )
+        remedy = f"Pass separator={other!r}" + ("." if ">" in other else ", or ' > ' if it is part of the names.")
+        refuse([other in item for item in items], f"has {other!r}, not {separator!r}, between channels", remedy)
     remedy = "If a name holds the separator, pass one with its spaces, as in separator=' > ', or rename it."
     refuse([name.count('"') == 1 and name[0] == '"' for name in names], "has an unclosed quote", remedy)
     refuse([not name for name in names], "has a channel with no name", "Name it, or remove it.")
@@ -136,7 +126,5 @@ def _evident_separator(cells: list[str], separator: str) -> str | None:
         parts = pl.Series(cells).str.replace_all("[-=]>", ">").str.split(mark)
         parts = parts.list.eval(pl.element().str.strip_chars())
         if parts.list.slice(1).explode().is_in(parts.list.first().implode()).any():
-            return next(
-                whole for whole in ("-" + mark, "=" + mark, mark) if any(whole in cell for cell in cells)
-            )
+            return next(whole for whole in ("-" + mark, "=" + mark, mark) if any(whole in cell for cell in cells))
     return None

@@ -33,9 +33,7 @@ def informative(sets: Paths, weights: Weights) -> Weights:
 class Regression:
     """The penalised log loss of some weighted rows. A point is the intercept followed by the coefficients."""
 
-    def __init__(
-        self, features: "sparse.csr_array | np.ndarray", weights: Weights, penalty: float = PENALTY
-    ) -> None:
+    def __init__(self, features: "sparse.csr_array | np.ndarray", weights: Weights, penalty: float = PENALTY) -> None:
         from scipy import sparse
 
         ones = sparse.csr_array(np.ones((features.shape[0], 1)))
@@ -43,9 +41,7 @@ class Regression:
         self.by_term = self.design.T.tocsr()
         self.journeys, self.conversions = weights.journeys, weights.conversions
         self.ridge = np.insert(np.full(features.shape[1], float(penalty)), 0, 0)
-        self.base = np.insert(
-            np.zeros(features.shape[1]), 0, np.log(weights.conversions.sum() / weights.nulls.sum())
-        )
+        self.base = np.insert(np.zeros(features.shape[1]), 0, np.log(weights.conversions.sum() / weights.nulls.sum()))
         self.first_step, _ = self.newton(self.base)
 
     def slope(self, point: np.ndarray) -> np.ndarray:
@@ -94,9 +90,7 @@ class Regression:
 
     def rounding_gain(self, hessian: np.ndarray) -> float:
         """How far the minimum moves for each unit of relative error in the predicted probabilities."""
-        return (
-            np.abs(np.linalg.inv(hessian + np.diag(self.ridge))) @ (self.by_term @ self.conversions)
-        ).max()
+        return (np.abs(np.linalg.inv(hessian + np.diag(self.ridge))) @ (self.by_term @ self.conversions)).max()
 
     def doubts(self) -> list[str]:
         """A warning if the score test finds, at the 5% level, that no channel matters."""

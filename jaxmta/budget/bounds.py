@@ -17,16 +17,12 @@ class Limits(NamedTuple):
     start: np.ndarray  # the current mix, moved as little as the user's bounds allow
 
 
-def resolve(
-    channels: Sequence[str], mix: np.ndarray, total: float, bounds: Bounds, leeway: float | None
-) -> Limits:
+def resolve(channels: Sequence[str], mix: np.ndarray, total: float, bounds: Bounds, leeway: float | None) -> Limits:
     """Clip the mix to the user's bounds, spread the rest in proportion, and give the other channels leeway."""
     if not isinstance(bounds, Mapping):
         raise DataError(f"bounds must be by name, such as {{{channels[0]!r}: (0, 1000)}}.")
     if unknown := [name for name in bounds if name not in channels]:
-        raise DataError(
-            f"bounds names {unknown[0]!r}, which is not a paid channel. Use one of {list(channels)}."
-        )
+        raise DataError(f"bounds names {unknown[0]!r}, which is not a paid channel. Use one of {list(channels)}.")
     lower, upper = np.array([_pair(name, bounds.get(name, (None, None))) for name in channels]).T
     if not lower.sum() * (1 - 1e-9) <= total <= upper.sum() * (1 + 1e-9):
         reach = "up" if np.isinf(upper.sum()) else f"to {upper.sum():,.12g}"

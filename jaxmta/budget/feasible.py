@@ -18,7 +18,8 @@ def project(
 ) -> Float[Array, "channel"]:
     """clip(point + shift x rate, lower, upper), at the shift where it adds up to 1. NumPy arrays stay NumPy.
 
-    The sum is piecewise linear in the shift, with a corner wherever a channel meets a bound, so this is exact.
+    The sum is piecewise linear in the shift, with a corner wherever a channel meets a bound, so this is
+    exact.
     """
     xp = point.__array_namespace__()
     corners = xp.sort(xp.concatenate([(lower - point) / rate, (upper - point) / rate]))
@@ -50,8 +51,6 @@ def best_on_grid(
         return options.max(axis=1), options.argmax(axis=1)
 
     _, choices = jax.lax.scan(add_channel, jnp.where(steps == 0, 0, -jnp.inf).astype(values.dtype), values)
-    _, taken = jax.lax.scan(
-        lambda left, choice: (left - choice[left], choice[left]), steps[-1], choices, reverse=True
-    )
+    _, taken = jax.lax.scan(lambda left, choice: (left - choice[left], choice[left]), steps[-1], choices, reverse=True)
     point = jnp.minimum(lower + amounts[taken], upper)
     return project(point, lower, upper, point + 1e-6)

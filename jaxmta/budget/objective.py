@@ -21,23 +21,17 @@ class Market(NamedTuple):
     worth: Float[Array, "time-lags+1 geo"]
 
 
-def gain(
-    shape: Shape, draw: Parameters, market: Market, spend: Float[Array, "channel"]
-) -> Float[Array, "channel"]:
+def gain(shape: Shape, draw: Parameters, market: Market, spend: Float[Array, "channel"]) -> Float[Array, "channel"]:
     """Each channel's incremental KPI, for one draw."""
     return incremental(shape, draw, market.without + spend * market.bought, market.without, market.worth)
 
 
 @jax.jit
-def best_on_average(
-    shape: Shape, draws: Parameters, market: Market, total: Array, limits: Limits
-) -> Solution:
+def best_on_average(shape: Shape, draws: Parameters, market: Market, total: Array, limits: Limits) -> Solution:
     """The plan whose mean gain over the draws is greatest."""
 
     def mean_gain(spend: Array) -> Array:
-        return jnp.mean(
-            jax.lax.map(lambda draw: gain(shape, draw, market, spend), draws, batch_size=_BATCH), axis=0
-        )
+        return jnp.mean(jax.lax.map(lambda draw: gain(shape, draw, market, spend), draws, batch_size=_BATCH), axis=0)
 
     return solve(mean_gain, total, *limits)
 
@@ -45,6 +39,4 @@ def best_on_average(
 @jax.jit
 def best_by_draw(shape: Shape, draws: Parameters, market: Market, total: Array, limits: Limits) -> Solution:
     """The best plan for each draw. They run in turn: under `vmap`, every one would wait for the slowest."""
-    return jax.lax.map(
-        lambda draw: solve(lambda spend: gain(shape, draw, market, spend), total, *limits), draws
-    )
+    return jax.lax.map(lambda draw: solve(lambda spend: gain(shape, draw, market, spend), total, *limits), draws)

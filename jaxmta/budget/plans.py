@@ -45,9 +45,7 @@ class Plan:
     def __repr__(self) -> str:
         planned, current = (self.channels[name].sum() for name in ("incremental", "current_incremental"))
         outcome = f"Expected incremental KPI: {planned:,.6g}, against {current:,.6g} for the current mix."
-        return "\n".join(
-            [self.assumptions, str(self.channels), outcome, *(f"Warning: {w}" for w in self.warnings)]
-        )
+        return "\n".join([self.assumptions, str(self.channels), outcome, *(f"Warning: {w}" for w in self.warnings)])
 
 
 def allocate(
@@ -93,17 +91,11 @@ def allocate(
         "upper": limits.upper,
     }
     if by_draw is not None:
-        columns |= {
-            name: posterior.summary(np.asarray(by_draw.spend))[name] for name in ("mean", "low", "high")
-        }
+        columns |= {name: posterior.summary(np.asarray(by_draw.spend))[name] for name in ("mean", "low", "high")}
     converged = bool(best.converged) and (by_draw is None or by_draw.converged.mean() >= 0.95)
-    messages = [
-        f"the plan rests on a fit with a warning: {message}" for message in fit.warnings[len(data.warnings) :]
-    ]
+    messages = [f"the plan rests on a fit with a warning: {message}" for message in fit.warnings[len(data.warnings) :]]
     if not converged:
-        messages.append(
-            "the search for the best plan did not settle. Narrow the bounds, or check the fit's curves."
-        )
+        messages.append("the search for the best plan did not settle. Narrow the bounds, or check the fit's curves.")
     for message in messages:
         warn(message)
     return Plan(
@@ -120,18 +112,14 @@ def _current_mix(data: mmm.Data) -> np.ndarray:
     """Shares of the last 52 weeks' spend, dark periods included."""
     spend = data.spend[-timeline.reference(data) :, :, : data.paid].sum(axis=(0, 1))
     if not spend.any():
-        raise DataError(
-            "nothing was spent in the last 52 weeks, so there is no current mix. Add recent rows."
-        )
+        raise DataError("nothing was spent in the last 52 weeks, so there is no current mix. Add recent rows.")
     return spend / spend.sum()
 
 
 def _market(fit: mmm.Fit, periods: int) -> objective.Market:
     data, tail = fit.data, fit.frame.lags - 1
     scale = fit.frame.media_scale[: data.paid]
-    media = timeline.extended(data, data.media, len(data) - tail, len(data) + periods + tail)[
-        ..., : data.paid
-    ]
+    media = timeline.extended(data, data.media, len(data) - tail, len(data) + periods + tail)[..., : data.paid]
     planned = np.isin(np.arange(len(media)), range(tail, tail + periods))[:, None, None]
     bought = planned / (periods * timeline.prices(data) * scale)
     worth = np.full((periods + tail, 1), fit.frame.kpi_scale)
@@ -160,20 +148,14 @@ def _by_draw(
 def _schedule(data: mmm.Data, spend: np.ndarray, periods: int) -> pl.DataFrame:
     usual = timeline.extended(data, data.media, len(data), len(data) + 1)[0, 0]
     amounts = [*(spend / periods), *usual[data.paid :]]
-    columns = {
-        str(c.spend or c.exposure): float(amount) for c, amount in zip(data.channels, amounts, strict=True)
-    }
+    columns = {str(c.spend or c.exposure): float(amount) for c, amount in zip(data.channels, amounts, strict=True)}
     return pl.DataFrame({data.date_column: data.calendar.column(len(data) + np.arange(periods))} | columns)
 
 
 def _assumptions(data: mmm.Data, total: float, periods: int, leeway: float | None) -> str:
     label, count = data.calendar.label, len(data)
     recent = data.spend[-timeline.reference(data) :].sum() / timeline.reference(data)
-    freedom = (
-        "are free"
-        if leeway is None
-        else f"stay within {leeway:.0%} of that mix, after any clipping to bounds"
-    )
+    freedom = "are free" if leeway is None else f"stay within {leeway:.0%} of that mix, after any clipping to bounds"
     return (
         f"Plan for {total:,.2f}, spent evenly over {periods} periods from {label(count)} to "
         f"{label(count + periods - 1)}: {total / periods / recent:.2f} times the recent rate.\n"

@@ -33,9 +33,9 @@ def solve(
 ) -> Solution:
     """Spend `total` within the bounds so that the sum of `gain(spend)` is greatest.
 
-    Each channel's gain depends on its own spend alone. The search climbs from `start` and from the best split on
-    a grid, so the result is never worse than a feasible start. Derivatives pass through it, by the implicit
-    function theorem, to the total, the bounds and whatever `gain` closes over.
+    Each channel's gain depends on its own spend alone. The search climbs from `start` and from the best split
+    on a grid, so the result is never worse than a feasible start. Derivatives pass through it, by the
+    implicit function theorem, to the total, the bounds and whatever `gain` closes over.
     """
     chex.assert_equal_shape([jnp.asarray(bound) for bound in (lower, upper, start)])
     low, high = jnp.divide(lower, total), jnp.minimum(jnp.asarray(upper), total) / total

@@ -36,9 +36,7 @@ class Rows(NamedTuple):
         """`weight`, with one entry a row."""
         return jnp.full(self.time.shape, self.weight, jnp.result_type(self.time, float))
 
-    def log_likelihood(
-        self, logit: Float[Array, "rows"], log_rate: Float[Array, "rows"]
-    ) -> Float[Array, "rows"]:
+    def log_likelihood(self, logit: Float[Array, "rows"], log_rate: Float[Array, "rows"]) -> Float[Array, "rows"]:
         return log_likelihood(logit, log_rate, self.time, self.converted, self.resolution)
 
 

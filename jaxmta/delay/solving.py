@@ -25,9 +25,7 @@ TOLERANCE = 1e-9
 MAX_STEPS = 5000
 
 _M_STEP_EVALUATIONS = 100
-_EM_STRICTNESS = (
-    0.01  # EM creeps along the flattest direction, where a small gradient is still far from the end
-)
+_EM_STRICTNESS = 0.01  # EM creeps along the flattest direction, where a small gradient is still far from the end
 
 
 def base_rates(rows: Rows, size: int) -> Weights:
@@ -83,9 +81,7 @@ def descend(
     origin = jax.tree.map(jnp.zeros_like, start)
     tolerance = tolerance * rows.counts.sum()
     if method == "em":
-        found = _expectation_maximisation(
-            to_weights, origin, rows, penalty, tolerance * _EM_STRICTNESS, max_steps
-        )
+        found = _expectation_maximisation(to_weights, origin, rows, penalty, tolerance * _EM_STRICTNESS, max_steps)
     else:
         found = solvers.lbfgs(
             lambda position: loss(to_weights(position), rows, penalty),
@@ -135,6 +131,4 @@ def _e_step(weights: Weights, rows: Rows, penalty: ArrayLike) -> Callable[[Weigh
         return logit, exponential.log_evidence(log_rate, rows.time, rows.converted, rows.resolution)
 
     converts = jnp.where(rows.converted, 1, will_convert(*terms(weights)))
-    return lambda new: (
-        ridge(new, penalty) - jnp.sum(rows.weight * expected_log_likelihood(*terms(new), converts))
-    )
+    return lambda new: ridge(new, penalty) - jnp.sum(rows.weight * expected_log_likelihood(*terms(new), converts))

@@ -31,9 +31,7 @@ def tune(problem: Problem, random: np.random.Generator, bar: tqdm) -> tuple[floa
             train.solve(start, penalty, "lbfgs", _TUNING_TOLERANCE, solving.MAX_STEPS, bar).position
             for (train, _), start in zip(folds, starts, strict=True)
         ]
-        losses[penalty] = sum(
-            float(test.survey(weights).loss) for (_, test), weights in zip(folds, fits, strict=True)
-        )
+        losses[penalty] = sum(float(test.survey(weights).loss) for (_, test), weights in zip(folds, fits, strict=True))
         return fits
 
     best, fits = _FIRST_PENALTY, attempt(_FIRST_PENALTY, [problem.start] * len(folds))

@@ -67,7 +67,7 @@ def check_memory(model: ESMM, features: Encoded, batch_size: int) -> None:
     looked_up = sum(indices.shape[1] for indices in lookups(features))
     if batch_size * (looked_up * model.embedding_size + 2 * sum(model.hidden)) > _MOST_NUMBERS:
         raise DataError(
-            f"a batch of {batch_size:,} rows would take over 8 GiB. Lower batch_size or max_items."
+            f"a batch of {batch_size:,} rows would take over 8 GiB. Lower batch_size, or set a smaller max_items."
         )
 
 
@@ -90,10 +90,6 @@ def doubts(log: Impressions, held_out: Impressions, history: pl.DataFrame, best_
             "no epoch beat the base rates on validation, so the fit predicts those for every row. "
             "Give more rows, or features that say more."
         )
-    elif 1 < best_epoch == len(losses) - 1 and losses[-2] - losses[-1] > _LARGE_LAST_GAIN * (
-        losses[0] - losses[-1]
-    ):
-        messages.append(
-            f"the validation loss was still falling at epoch {best_epoch}, the last. Raise epochs."
-        )
+    elif 1 < best_epoch == len(losses) - 1 and losses[-2] - losses[-1] > _LARGE_LAST_GAIN * (losses[0] - losses[-1]):
+        messages.append(f"the validation loss was still falling at epoch {best_epoch}, the last. Raise epochs.")
     return messages

@@ -30,9 +30,7 @@ def copy_to_host(params: Params, encoder: features.Encoder) -> Params:
     return {"params": {"table": {"embedding": table}, **jax.tree.map(np.array, towers)}}
 
 
-def calibrate(
-    model: ESMM, params: Params, sample: features.Encoded, base_rates: tuple[float, float]
-) -> Params:
+def calibrate(model: ESMM, params: Params, sample: features.Encoded, base_rates: tuple[float, float]) -> Params:
     """The weights, shifted so that they predict this CTR and CVR over a sample of the training rows.
 
     Stochastic steps leave the mean prediction astray by up to a fifth where clicks are few. The sample's own

@@ -41,7 +41,7 @@ def fit(
     embedding_rate: float = EMBEDDING_RATE,
     min_count: int = 2,
     hash_buckets: int | None = None,
-    max_items: int = 64,
+    max_items: int | None = None,
     key: keys.Key = 0,
 ) -> Fit:
     """Train ESMM, and keep the epoch with the least validation loss.
@@ -55,15 +55,13 @@ def fit(
         embedding_rate: the learning rate of the embeddings' row-wise Adagrad.
         min_count: an id seen less often shares one embedding with the ids never seen.
         hash_buckets: hash each field's ids into this many buckets, in place of keeping a vocabulary.
-        max_items: a longer list is cut to its last items.
+        max_items: if given, a longer list is cut to its last items, here and in every prediction.
     """
     checks.check_options(epochs, batch_size, embedding_size, hidden, optimizer, embedding_rate)
     checks.check_outcomes(impressions)
     random = keys.generator(key)
     training, held_out = _split(impressions, validation, random)
-    encoder = features.learn(
-        training.columns, min_count=min_count, hash_buckets=hash_buckets, max_items=max_items
-    )
+    encoder = features.learn(training.columns, min_count=min_count, hash_buckets=hash_buckets, max_items=max_items)
     model = ESMM(padding.bucket(encoder.size, least=4096), int(embedding_size), tuple(map(int, hidden)))
     batch_size = int(batch_size or 2 ** np.clip(np.round(np.log2(len(training) / 100)), 6, 12))
     encoded = loops.prepare(encoder.encode(training.columns))
@@ -83,7 +81,7 @@ def fit(
         encoder=encoder,
         labels=impressions.labels,
         summary=impressions.summary,
-        cut_lists=impressions.columns.longer_than(max_items),
+        cut_lists=0 if max_items is None else impressions.columns.longer_than(max_items),
         batch_size=batch_size,
         best_epoch=best.epoch,
         history=history,

@@ -65,9 +65,7 @@ def split_tower(
 
 
 @jax.custom_vjp
-def _add_up(
-    products: Float[Array, "folded ids hidden"], ids: Int[Array, "rows folded"]
-) -> Float[Array, "rows hidden"]:
+def _add_up(products: Float[Array, "folded ids hidden"], ids: Int[Array, "rows folded"]) -> Float[Array, "rows hidden"]:
     fields, width, _ = products.shape
     return jax.lax.collapse(products, 0, 2)[ids + width * jnp.arange(fields, dtype=ids.dtype)].sum(axis=1)
 

@@ -75,9 +75,7 @@ def read(
     """
     labels = (_one_name(click, "click"), _one_name(conversion, "conversion"))
     tables.names(labels, "click and conversion")
-    fields = features.declare(
-        categorical=categorical, numeric=numeric, lists=lists, separator=separator, labels=labels
-    )
+    fields = features.declare(categorical=categorical, numeric=numeric, lists=lists, separator=separator, labels=labels)
     if not 0 < len(fields.names) <= _MOST_FIELDS:
         raise DataError(
             f"ESMM takes from 1 to {_MOST_FIELDS:,} features, not {len(fields.names):,}. "

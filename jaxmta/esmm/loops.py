@@ -21,8 +21,10 @@ from jaxmta.features import Encoded
 OPTIMIZER = optax.adam(1e-3)
 
 _ROWS_A_CALL = 131_072
+_LOOKUPS_A_CALL = 2**25
 _STEPS_A_CALL = 128
 _SCORED_ROWS = (64, 4096)
+_SCORED_LOOKUPS = 2**21
 # XLA's plain CPU matrix products are faster at these shapes than its YNNPACK fusions.
 _compile = functools.partial(jax.jit, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
 
@@ -39,9 +41,7 @@ class Trainer:
 
     def start(self, key: jax.Array, features: Encoded, base_rates: tuple[float, float]) -> State:
         """An untrained state, which predicts this CTR and CVR for every row."""
-        return _start(
-            self.model, self.optimizer, key, take(features, np.arange(1)), logit(np.float32(base_rates))
-        )
+        return _start(self.model, self.optimizer, key, take(features, np.arange(1)), logit(np.float32(base_rates)))
 
     def epoch(
         self, state: State, data: Batch, order: np.ndarray, advance: Callable[[int], Any] = int
@@ -50,16 +50,15 @@ class Trainer:
 
         `advance` is told of the rows as they are done.
         """
-        capacity = min(max(_ROWS_A_CALL // self.batch_size, 1), _STEPS_A_CALL) * self.batch_size
+        most = min(_ROWS_A_CALL, _LOOKUPS_A_CALL // _width(data.features))
+        capacity = min(max(most // self.batch_size, 1), _STEPS_A_CALL) * self.batch_size
         totals: list[jax.Array] = []
         for first in range(0, len(order), capacity):
             rows = order[first : first + capacity]
             batches = self._batches(data, rows, capacity)
             jax.block_until_ready(totals[-1:])  # these batches were cut while the last ones ran
             steps = -(-len(rows) // self.batch_size)
-            state, total = _steps(
-                self.model, self.optimizer, state, batches, steps, self.embedding_rate, self.folding
-            )
+            state, total = _steps(self.model, self.optimizer, state, batches, steps, self.embedding_rate, self.folding)
             totals.append(total)
             advance(len(rows))
         return state, sum(map(float, totals)) / len(order)
@@ -79,6 +78,7 @@ def score(model: ESMM, params: Params, features: Encoded) -> Logits:
     sizeless, towers = model.clone(size=0), jax.device_put(towers)
     rows = len(features.indices)
     size = min(_SCORED_ROWS) if rows <= min(_SCORED_ROWS) else max(_SCORED_ROWS)
+    size = min(size, max(_SCORED_LOOKUPS // _width(features), 1))
     pieces: list[Logits] = []
     with progress.bar("Scoring", rows, "row") as bar:
         for first in range(0, rows, size):
@@ -106,6 +106,11 @@ def prepare(features: Encoded) -> Encoded:
 def take(arrays: Any, rows: np.ndarray) -> Any:
     """These rows of each array. Past the end, the last row repeats."""
     return jax.tree.map(lambda array: array.take(rows, axis=0, mode="clip"), arrays)
+
+
+def _width(features: Encoded) -> int:
+    """How many embeddings a row looks up. Long lists call for fewer rows at a time."""
+    return sum(indices.shape[1] for indices in lookups(features))
 
 
 @functools.partial(_compile, static_argnums=(0, 1))

@@ -56,9 +56,7 @@ class Fit:
         return loops.score(self.model, self.params, loops.prepare(encoded))
 
 
-def predict(
-    fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]
-) -> pl.DataFrame:
+def predict(fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]) -> pl.DataFrame:
     """For each row, in order, the chance of a click (`ctr`), of converting if clicked (`cvr`) and of both."""
     _check_fit(fit)
     if isinstance(source, Impressions):
@@ -68,9 +66,7 @@ def predict(
     return pl.DataFrame(_probabilities(fit._logits(encoded)))
 
 
-def evaluate(
-    fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]
-) -> pl.DataFrame:
+def evaluate(fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]) -> pl.DataFrame:
     """AUC, log loss and calibration of `ctr` and `ctcvr` on all rows, and of `cvr` on the clicked ones.
 
     `calibration` is the predicted rate over the observed one. A score that the rows cannot define is null.
@@ -103,6 +99,4 @@ def _probabilities(logits: Logits) -> dict[str, np.ndarray]:
 
 def _check_fit(fit: Fit) -> None:
     if not isinstance(fit, Fit):
-        raise DataError(
-            f"a {type(fit).__name__} is not an ESMM fit. Pass what esmm.fit returns, then the rows."
-        )
+        raise DataError(f"a {type(fit).__name__} is not an ESMM fit. Pass what esmm.fit returns, then the rows.")

@@ -44,9 +44,7 @@ def start(params: Params, optimizer: optax.GradientTransformation) -> State:
     """The state before the first step, from what `ESMM.init` returns."""
     towers = dict(params["params"])
     table = start_table(towers.pop("table")["embedding"])
-    return State(
-        table, towers, optimizer.init(towers), jax.tree.map(jnp.copy, towers), jnp.zeros((), jnp.int32)
-    )
+    return State(table, towers, optimizer.init(towers), jax.tree.map(jnp.copy, towers), jnp.zeros((), jnp.int32))
 
 
 def step(

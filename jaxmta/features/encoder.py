@@ -6,12 +6,14 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from jaxmta import tables
-from jaxmta.errors import check_count
+from jaxmta.errors import DataError, check_count
 from jaxmta.features.columns import Columns, Lists, read
 from jaxmta.features.fields import Fields
 from jaxmta.features.scale import Bins, Scale
 from jaxmta.features.vocabulary import Vocabulary
 from jaxmta.records import record
+
+_MOST_PADDED_ITEMS = 2**29  # with their shares, 4 GiB
 
 
 class Encoded(NamedTuple):
@@ -41,7 +43,7 @@ class Encoder:
     bins: tuple[Bins, ...]
     list_vocabularies: tuple[Vocabulary, ...]
     widths: tuple[int, ...]
-    max_items: int
+    max_items: int | None
 
     def __repr__(self) -> str:
         return f"Encoder({self.size:,} rows for {list(self.names)})"
@@ -75,11 +77,10 @@ class Encoder:
         rows = [v.rows(c, next(offsets)) for v, c in zip(self.vocabularies, columns.categories, strict=True)]
         rows += [b.rows(c, next(offsets)) for b, c in zip(self.bins, columns.numbers, strict=True)]
         numbers = [scale.numbers(c) for scale, c in zip(self.scales, columns.numbers, strict=True)]
+        kept = [_last(column, self.max_items) for column in columns.lists]
         lists = [
-            _padded(_last(column, self.max_items), vocabulary, next(offsets), width)
-            for vocabulary, column, width in zip(
-                self.list_vocabularies, columns.lists, self.widths, strict=True
-            )
+            _padded(column, vocabulary, next(offsets), width)
+            for vocabulary, column, width in zip(self.list_vocabularies, kept, self._padded_widths(kept), strict=True)
         ]
         return Encoded(
             np.array(rows, np.int32).reshape(len(rows), len(columns)).T,
@@ -87,6 +88,17 @@ class Encoder:
             tuple(items for items, _ in lists),
             tuple(shares for _, shares in lists),
         )
+
+    def _padded_widths(self, lists: list[Lists]) -> list[int]:
+        """As wide as in training, unless a list here is longer."""
+        widths = [int(c.lengths.max(initial=width)) for c, width in zip(lists, self.widths, strict=True)]
+        if lists and (rows := len(lists[0].lengths)) * sum(widths) > _MOST_PADDED_ITEMS:
+            raise DataError(
+                f"column {self.fields.lists[np.argmax(widths)]!r} has lists of up to {max(widths):,} items, and "
+                f"{rows:,} rows padded to that would take over 4 GiB. Give fewer rows at a time, or fit with "
+                "max_items, such as max_items=64, to keep only each list's last items."
+            )
+        return widths
 
     def _counts_by_field(self) -> list[np.ndarray]:
         parts: list[Vocabulary | Bins] = [*self.vocabularies, *self.bins, *self.list_vocabularies]
@@ -99,7 +111,7 @@ def learn(
     min_count: int = 2,
     hash_buckets: int | None = None,
     bins: int = 16,
-    max_items: int = 64,
+    max_items: int | None = None,
 ) -> Encoder:
     """Learn an encoder from training rows.
 
@@ -107,11 +119,12 @@ def learn(
         min_count: a value seen less often than this shares its field's first row with the unseen ones.
         hash_buckets: if given, each field's values are hashed into this many buckets, and are not kept.
         bins: the most quantile bins of a numeric field.
-        max_items: a longer list is cut to its last items.
+        max_items: if given, a longer list is cut to its last items.
     """
     check_count("min_count", min_count)
     check_count("bins", bins, most=10_000)
-    check_count("max_items", max_items)
+    if max_items is not None:
+        check_count("max_items", max_items)
     if hash_buckets is not None:
         check_count("hash_buckets", hash_buckets, least=2, most=2**30)
     lists = [_last(column, max_items) for column in columns.lists]
@@ -126,14 +139,14 @@ def learn(
     )
 
 
-def _last(column: Lists, max_items: int) -> Lists:
-    return column.take(np.arange(len(column.lengths)), last=max_items)
+def _last(column: Lists, max_items: int | None) -> Lists:
+    return column if max_items is None else column.take(np.arange(len(column.lengths)), last=max_items)
 
 
 def _padded(column: Lists, vocabulary: Vocabulary, offset: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Items and their shares, as wide as in training unless a list here is longer."""
+    """Items and their shares, as `[rows, width]`."""
     lengths = column.lengths[:, None]
-    filled = np.arange(lengths.max(initial=width)) < lengths
+    filled = np.arange(width) < lengths
     items = np.full(filled.shape, offset, np.int32)
     items[filled] = vocabulary.rows(column.items, offset)
     return items, filled / lengths.astype(np.float32)

@@ -81,9 +81,7 @@ def _number_groups(column: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """Cut at, and between, quantiles of each outcome's values. Empty cells sort after them all."""
     known = ~np.isnan(column)
     sides = [side for side in (column[known & outcome], column[known & ~outcome]) if len(side)]
-    cuts = np.ravel(
-        [np.quantile(side, [0, 0.02, 0.1, 0.5, 0.9, 0.98, 1], method="nearest") for side in sides]
-    )
+    cuts = np.ravel([np.quantile(side, [0, 0.02, 0.1, 0.5, 0.9, 0.98, 1], method="nearest") for side in sides])
     return np.searchsorted(np.unique([*cuts, *np.nextafter(cuts, np.inf), np.inf]), column, "right")
 
 

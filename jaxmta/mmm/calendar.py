@@ -51,9 +51,7 @@ class Calendar:
         dates = self.dates(periods)
         if self.time_unit is None:
             return pl.Series(name, dates)
-        return pl.Series(
-            name, dates.astype(int) * (tables.DAY / tables.duration(1, "time_unit", self.time_unit))
-        )
+        return pl.Series(name, dates.astype(int) * (tables.DAY / tables.duration(1, "time_unit", self.time_unit)))
 
     def label(self, period: int | np.integer) -> str:
         """One period, for a message."""

@@ -45,10 +45,7 @@ def run(
     keys = random.integers(2**32, size=(chains, 2), dtype=np.uint32)
     positions = random.uniform(-1, 1, (chains, problem.size)).astype(dtype)
     normal = random.standard_normal((chains, draws, linear.size(problem.factors)), dtype)
-    starts = [
-        sampler.begin(*start, warmup + draws, target_acceptance)
-        for start in zip(keys, positions, strict=True)
-    ]
+    starts = [sampler.begin(*start, warmup + draws, target_acceptance) for start in zip(keys, positions, strict=True)]
     if method == "vectorised":
         starts = [_stack(starts)]
 
@@ -57,14 +54,10 @@ def run(
         progress.bar("Sampling", chains * (warmup + draws)) as bar,
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
-        lowered = _jit(sampler.advance if method == "threads" else _advance_all).lower(
-            starts[0], stretches[0], problem
-        )
+        lowered = _jit(sampler.advance if method == "threads" else _advance_all).lower(starts[0], stretches[0], problem)
         advance = pool.submit(lowered.compile)  # meanwhile, this thread traces the second program
         complete = (
-            _jit(sampler.complete_all)
-            .lower(normal[0], np.zeros((draws, problem.size), dtype), problem)
-            .compile()
+            _jit(sampler.complete_all).lower(normal[0], np.zeros((draws, problem.size), dtype), problem).compile()
         )
 
         def walk(chain: sampler.Chain) -> sampler.Chain:

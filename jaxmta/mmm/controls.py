@@ -29,9 +29,7 @@ class Control(NamedTuple):
             return table.flags(self.name)[:, None].astype(float)
         if self.levels is None:
             values = table.numbers(self.name, empty=np.nan)
-            table.refuse(
-                np.isnan(values) & needed, self.name, "is empty", "Fill it in, with 0 if there was none."
-            )
+            table.refuse(np.isnan(values) & needed, self.name, "is empty", "Fill it in, with 0 if there was none.")
             return values[:, None]
         found = _labels(table, self.name)[:, None] == np.array(self.levels)
         problem = "has a level that the fit has not seen"
@@ -55,4 +53,5 @@ def learn(table: tables.Table, name: str) -> Control:
 
 
 def _labels(table: tables.Table, name: str) -> np.ndarray:
-    return table.text(name).str.to_lowercase().fill_null("").to_numpy().astype(str)
+    words = table.text(name).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    return words.fill_null("").to_numpy().astype(str)

@@ -136,19 +136,13 @@ def _named(columns: str | Iterable[str] | Mapping[str, str], option: str) -> dic
     return dict(columns) if isinstance(columns, Mapping) else dict(zip(names, names, strict=True))
 
 
-def _channels(
-    spend: dict[str, str], exposure: Mapping[str, str], organic: dict[str, str]
-) -> tuple[Channel, ...]:
+def _channels(spend: dict[str, str], exposure: Mapping[str, str], organic: dict[str, str]) -> tuple[Channel, ...]:
     if not spend:
         raise DataError("spend names no column. Name one for each paid channel.")
     if not isinstance(exposure, Mapping):
-        raise DataError(
-            f"exposure must pair channels with columns, such as {{{next(iter(spend))!r}: 'views'}}."
-        )
+        raise DataError(f"exposure must pair channels with columns, such as {{{next(iter(spend))!r}: 'views'}}.")
     if unknown := [name for name in exposure if name not in spend]:
-        raise DataError(
-            f"exposure names {unknown[0]!r}, which is not a paid channel. Use one of {list(spend)}."
-        )
+        raise DataError(f"exposure names {unknown[0]!r}, which is not a paid channel. Use one of {list(spend)}.")
     paid = [Channel(name, column, exposure.get(name)) for name, column in spend.items()]
     return (*paid, *(Channel(name, None, column) for name, column in organic.items()))
 

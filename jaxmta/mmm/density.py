@@ -91,9 +91,7 @@ def constrain(position: Float[Array, "size"], problem: Problem) -> tuple[dict[st
     return gather(problem.priors, values), log_prior
 
 
-def complete(
-    normal: Float[Array, "coefficient"], position: Float[Array, "size"], problem: Problem
-) -> dict[str, Array]:
+def complete(normal: Float[Array, "coefficient"], position: Float[Array, "size"], problem: Problem) -> dict[str, Array]:
     """Every parameter of one draw: those at the position, beta, and the terms' coefficients given them."""
     parameters, _ = constrain(position, problem)
     beta, mean = sampled_parts(parameters, problem)

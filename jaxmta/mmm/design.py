@@ -53,9 +53,7 @@ def prepare(data: Data, model: Model | None = None, dtype: DTypeLike = np.float3
             sampled.append(Prior(name, own, tuple(range(columns))))
             sampled_bases[name] = basis
         elif own is not None:
-            terms.append(
-                Term(name, basis, np.full(columns, float(own.loc)), np.full(columns, float(own.scale)))
-            )
+            terms.append(Term(name, basis, np.full(columns, float(own.loc)), np.full(columns, float(own.scale))))
         elif name in ("curve", "season"):
             sampled.append(chooser.scalar(f"{name}_amplitude", spread))
             terms.append(_learnt_term(name, basis, data.calendar.days))
@@ -84,8 +82,7 @@ def _bases(
 ) -> dict[str, tuple[np.ndarray, dist.Distribution | None]]:
     """Each term's basis over the fitted periods, and the user's prior for it."""
     found = {
-        name: (basis, chooser.own(name))
-        for name, basis in baseline.bases(data, model, frame, frame.periods).items()
+        name: (basis, chooser.own(name)) for name, basis in baseline.bases(data, model, frame, frame.periods).items()
     }
     own = chooser.by_name("controls", [control.name for control in data.controls])
     common = None if isinstance(model.priors.get("controls"), Mapping) else model.priors.get("controls")
@@ -103,9 +100,7 @@ def _learnt_term(name: str, basis: np.ndarray, days: float) -> Term:
 
 def _control_scale(data: Data, model: Model, frame: Frame, controls: np.ndarray) -> float:
     """Ask a linear model with the raw media and the slowest baseline terms."""
-    rough = baseline.bases(
-        data, dataclasses.replace(model, trend="linear", harmonics=2), frame, frame.periods
-    )
+    rough = baseline.bases(data, dataclasses.replace(model, trend="linear", harmonics=2), frame, frame.periods)
     kpi = data.kpi[frame.periods] / frame.kpi_scale
     columns = [np.broadcast_to(basis, (*kpi.shape, basis.shape[-1])) for basis in rough.values()]
     others = np.concatenate([*columns, data.media[frame.periods] / frame.media_scale], axis=-1)
@@ -115,9 +110,7 @@ def _control_scale(data: Data, model: Model, frame: Frame, controls: np.ndarray)
 
 def _log_spend(data: Data, frame: Frame) -> np.ndarray:
     """Each channel's share of the spend, on the log scale. Organic media counts as a channel of average spend."""
-    spend = np.where(np.isnan(data.kpi[frame.periods, :, None]), 0, data.spend[frame.periods]).sum(
-        axis=(0, 1)
-    )
+    spend = np.where(np.isnan(data.kpi[frame.periods, :, None]), 0, data.spend[frame.periods]).sum(axis=(0, 1))
     spend = np.where(spend > 0, spend, spend[spend > 0].mean() if spend.any() else 1)
     return np.log(spend / spend.sum())
 

@@ -38,9 +38,7 @@ class Shape:
 
     def select(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """The parameters that `response` reads."""
-        return {
-            name: parameters[name] for name in ("beta", *self.carryover.arguments, *self.saturation.arguments)
-        }
+        return {name: parameters[name] for name in ("beta", *self.carryover.arguments, *self.saturation.arguments)}
 
 
 def by_lag(media: Float[chex.Array, "time geo channel"], lags: int) -> Float[chex.Array, "channel lag row"]:
@@ -97,9 +95,7 @@ def components(
     return response(shape, parameters, media), terms
 
 
-def expected(
-    shape: Shape, parameters: Parameters, media: Array, bases: Mapping[str, Array]
-) -> Float[Array, "time"]:
+def expected(shape: Shape, parameters: Parameters, media: Array, bases: Mapping[str, Array]) -> Float[Array, "time"]:
     """The KPI of all geos for one draw, without noise."""
     by_channel, terms = components(shape, parameters, media, bases)
     return sum((term.sum(axis=-1) for term in terms.values()), by_channel.sum(axis=-1)).sum(axis=1)

@@ -25,7 +25,8 @@ MOST_DRAWS = 200_000
 class Fit:
     """A posterior, with the data and model behind it.
 
-    `draws` is `{parameter: array[chain, draw, ...]}`, on the scales in `frame`. Channel axes follow `data.names`.
+    `draws` is `{parameter: array[chain, draw, ...]}`, on the scales in `frame`. Channel axes follow
+    `data.names`.
     """
 
     data: Data
@@ -47,9 +48,7 @@ class Fit:
     @property
     def parameters(self) -> dict[str, np.ndarray]:
         """The draws of all chains on one axis, in float64."""
-        return {
-            name: values.reshape(-1, *values.shape[2:]).astype(float) for name, values in self.draws.items()
-        }
+        return {name: values.reshape(-1, *values.shape[2:]).astype(float) for name, values in self.draws.items()}
 
     def __repr__(self) -> str:
         checks = self.convergence
@@ -89,9 +88,7 @@ def fit(
     with jax.enable_x64(False):
         problem, random = prepare(data, model), keys.generator(key)
         samples = running.run(problem, random, chains, warmup, draws, target_acceptance, chain_method)
-    widths = {
-        name: basis.shape[-1] for name, basis in baseline.bases(data, model, frame, frame.periods).items()
-    }
+    widths = {name: basis.shape[-1] for name, basis in baseline.bases(data, model, frame, frame.periods).items()}
     found = {name: values[..., : widths.get(name)] for name, values in samples.draws.items()}
     checks = convergence.assess(found, samples.divergent, samples.leapfrog_steps)  # type: ignore[arg-type]
     messages = (*checks.problems, *_unidentified(data, frame))
@@ -114,9 +111,7 @@ def _unidentified(data: Data, frame: frames.Frame) -> Iterator[str]:
     columns = np.hstack([media[:, ~steady], controls.reshape(len(media), -1)])
     names = [*np.array(data.names)[~steady].tolist(), *labels]
     with np.errstate(all="ignore"):
-        together = (
-            np.triu(np.abs(np.atleast_2d(np.corrcoef(columns.T))) > 0.999, 1) if names else np.zeros((0, 0))
-        )
+        together = np.triu(np.abs(np.atleast_2d(np.corrcoef(columns.T))) > 0.999, 1) if names else np.zeros((0, 0))
     for one, other in np.argwhere(together[: (~steady).sum()]):
         yield (
             f"{names[one]!r} and {names[other]!r} move as one, so their effects are not identified apart: the "

@@ -92,10 +92,7 @@ def log_marginal(
 ) -> Float[Array, ""]:
     """The log density of what the sampled parts leave of the KPI, with every term integrated out."""
     noise, known = parameters["noise"], factors.weight > 0
-    constant = (
-        jnp.log(jnp.where(known, factors.weight / (2 * np.pi), 1)).sum()
-        - jnp.log(factors.local_precision).sum()
-    )
+    constant = jnp.log(jnp.where(known, factors.weight / (2 * np.pi), 1)).sum() - jnp.log(factors.local_precision).sum()
     deviance = _deviance(factors, residual.T, noise, _ridge(terms, parameters))
     return (constant - deviance) / 2 - known.sum() * jnp.log(noise)
 
@@ -150,9 +147,7 @@ def _schur(factors: Factors, ridge: Array) -> tuple[Array, Array]:
     """The main block's diagonal precision, and the precision of the rest once that block is integrated out."""
     diagonal = factors.main + ridge[: len(factors.main)]
     explained = jnp.matmul(factors.cross.T / diagonal, factors.cross, precision="highest")
-    return diagonal, factors.rest - explained + jnp.eye(len(explained), dtype=ridge.dtype) * ridge[
-        len(diagonal) :
-    ]
+    return diagonal, factors.rest - explained + jnp.eye(len(explained), dtype=ridge.dtype) * ridge[len(diagonal) :]
 
 
 def _solve(factors: Factors, residual: Array, ridge: Array, shock: Array | None = None) -> _Mode:

@@ -100,9 +100,7 @@ class Model:
         length = tables.duration(self.max_lag, "max_lag")
         if not isinstance(self.max_lag, str):
             object.__setattr__(self, "max_lag", f"{length}us")
-        copied = {
-            name: dict(prior) if isinstance(prior, Mapping) else prior for name, prior in self.priors.items()
-        }
+        copied = {name: dict(prior) if isinstance(prior, Mapping) else prior for name, prior in self.priors.items()}
         object.__setattr__(self, "priors", copied)
         for name, prior in copied.items():
             for distribution in prior.values() if isinstance(prior, dict) else [prior]:
@@ -113,9 +111,7 @@ def _check_prior(name: str, prior: object) -> None:
     if not isinstance(prior, dist.Distribution) or prior.is_discrete:
         raise DataError(f"the prior of {name!r} must be a continuous numpyro distribution, not {prior!r}.")
     if prior.shape():
-        raise DataError(
-            f"the prior of {name!r} holds several values. Give them by name: {{name: distribution}}."
-        )
+        raise DataError(f"the prior of {name!r} holds several values. Give them by name: {{name: distribution}}.")
 
 
 def preset(name: Literal["paper", "adstock", "hill_adstock", "carryover"]) -> Model:

@@ -25,8 +25,8 @@ def predict(
 ) -> pl.DataFrame:
     """The KPI in each row of the source, or of the fitted data: date, mean, low and high.
 
-    The source has the date and media columns that `mmm.read` was given. Its rows may be past periods, whose media
-    they replace, and the periods that follow. The 90% interval is for the KPI itself, noise included.
+    The source has the date and media columns that `mmm.read` was given. Its rows may be past periods, whose
+    media they replace, and the periods that follow. The 90% interval is for the KPI itself, noise included.
 
     Args:
         controls: "last_year" fills in the future controls that the source lacks from 52 weeks before.
@@ -37,13 +37,9 @@ def predict(
     else:
         rows = scenario.read(fit.data, source, controls is not None, date_format, **options)
     parameters = fit.parameters
-    means = posterior.each(expected, fit.shape, parameters, *_inputs(fit, rows))[
-        :, rows.periods - rows.periods.min()
-    ]
+    means = posterior.each(expected, fit.shape, parameters, *_inputs(fit, rows))[:, rows.periods - rows.periods.min()]
     drift = parameters.get("curve_amplitude", np.zeros(1))[:, None] * baseline.drift(fit.frame, rows.periods)
-    noise = np.hypot(parameters["noise"][:, None], drift) * keys.generator(key).standard_normal(
-        (len(means), 1)
-    )
+    noise = np.hypot(parameters["noise"][:, None], drift) * keys.generator(key).standard_normal((len(means), 1))
     interval = posterior.summary(fit.frame.kpi_scale * (means + noise))
     mean = fit.frame.kpi_scale * means.mean(axis=0)
     dates = fit.data.calendar.column(rows.periods)
@@ -86,7 +82,5 @@ def _inputs(fit: Fit, rows: scenario.Scenario) -> tuple[np.ndarray, Mapping[str,
     media[known - (first - frame.lags + 1)] = rows.media[known]
     values = np.full((len(periods), *rows.control_values.shape[1:]), np.nan)
     values[rows.periods - first] = rows.control_values
-    bases = baseline.bases(data, fit.model, frame, periods) | baseline.control_bases(
-        data, fit.model, frame, values
-    )
+    bases = baseline.bases(data, fit.model, frame, periods) | baseline.control_bases(data, fit.model, frame, values)
     return media / frame.media_scale, bases

@@ -41,9 +41,7 @@ class Chooser:
             raise DataError(f"the prior of {name!r} names {unknown[0]!r}. Use one of {list(names)}.")
         return chosen
 
-    def by_channel(
-        self, name: str, default: dist.Distribution | None, channels: Sequence[str]
-    ) -> list[Prior]:
+    def by_channel(self, name: str, default: dist.Distribution | None, channels: Sequence[str]) -> list[Prior]:
         """One `Prior` for each distinct distribution among the channels."""
         chosen = {channel: _in_range(name, prior) for channel, prior in self.by_name(name, channels).items()}
         groups: dict[int, tuple[dist.Distribution, list[int]]] = {}
@@ -55,9 +53,7 @@ class Chooser:
 
     def refuse_unused(self) -> None:
         if unused := [name for name in self.given if name not in self.asked and name not in _DATA_DEPENDENT]:
-            raise DataError(
-                f"this model has no parameter {unused[0]!r}. Give priors for any of {self.asked}."
-            )
+            raise DataError(f"this model has no parameter {unused[0]!r}. Give priors for any of {self.asked}.")
 
 
 _DATA_DEPENDENT = ("weekday", "controls")  # a model may serve data that has neither
@@ -92,11 +88,6 @@ def control_scale(kpi: np.ndarray, controls: np.ndarray, others: np.ndarray) -> 
 
 def _in_range(name: str, prior: dist.Distribution) -> dist.Distribution:
     low, high = _RANGES.get(name, (-np.inf, np.inf))
-    if (
-        getattr(prior.support, "lower_bound", -np.inf) < low
-        or getattr(prior.support, "upper_bound", np.inf) > high
-    ):
-        raise DataError(
-            f"the prior of {name!r} reaches outside {low} to {high}. Truncate it, or use another."
-        )
+    if getattr(prior.support, "lower_bound", -np.inf) < low or getattr(prior.support, "upper_bound", np.inf) > high:
+        raise DataError(f"the prior of {name!r} reaches outside {low} to {high}. Truncate it, or use another.")
     return prior

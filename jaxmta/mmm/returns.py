@@ -22,9 +22,9 @@ _PRIOR_DRAWS = 1000
 def roas(fit: Fit, *, start: object = None, end: object = None, total: bool = False) -> pl.DataFrame:
     """The return on each paid channel's spend from `start` to `end`, carryover past `end` included.
 
-    The columns are channel, spend, incremental (the KPI that the spend caused), the ROAS's mean, median, low and
-    high (90%), the same interval under the prior alone, and its unit. ROAS is null where nothing was spent.
-    With `total`, all paid media are one row.
+    The columns are channel, spend, incremental (the KPI that the spend caused), the ROAS's mean, median, low
+    and high (90%), the same interval under the prior alone, and its unit. ROAS is null where nothing was
+    spent. With `total`, all paid media are one row.
     """
     return _returns(fit, timeline.select(fit, start, end), 1.0, 0.0, total)
 
@@ -66,9 +66,7 @@ def _returns(fit: Fit, periods: range, scale: float, base: float, total: bool) -
         return values.sum(axis=-1, keepdims=True) if total else values
 
     spend = pooled((scale - base) * _spend(fit, periods))
-    gains, prior_gains = (
-        pooled(_gains(fit, draws, periods, scale, base)) for draws in (fit.parameters, _prior(fit))
-    )
+    gains, prior_gains = (pooled(_gains(fit, draws, periods, scale, base)) for draws in (fit.parameters, _prior(fit)))
     per_spend = 1 / np.where(spend > 0, spend, np.nan)
     prior = posterior.summary(prior_gains[:, 1] * per_spend)
     unit = f"units of {fit.data.kpi_column}" if fit.data.revenue_per_unit is None else "revenue"
@@ -90,9 +88,7 @@ def _spend(fit: Fit, periods: range) -> np.ndarray:
     return fit.data.spend[periods, :, : fit.data.paid].sum(axis=(0, 1))
 
 
-def _gains(
-    fit: Fit, parameters: Mapping[str, np.ndarray], periods: range, scale: float, base: float
-) -> np.ndarray:
+def _gains(fit: Fit, parameters: Mapping[str, np.ndarray], periods: range, scale: float, base: float) -> np.ndarray:
     """[draw, (KPI, its worth), paid channel]: what `scale` times the periods' media adds over `base` times it."""
     data, tail = fit.data, fit.frame.lags - 1
     stop = periods.start + padding.bucket(len(periods) + tail)
@@ -102,9 +98,7 @@ def _gains(
     price = timeline.extended(data, price, periods.start, stop)
     worth = fit.frame.kpi_scale * np.stack([np.ones_like(price), price])
     arms = (np.where(inside, factor, 1) * media for factor in (scale, base))
-    return posterior.each(incremental, fit.shape, fit.shape.select(parameters), *arms, worth)[
-        ..., : data.paid
-    ]
+    return posterior.each(incremental, fit.shape, fit.shape.select(parameters), *arms, worth)[..., : data.paid]
 
 
 def _prior(fit: Fit) -> dict[str, np.ndarray]:

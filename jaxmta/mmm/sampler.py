@@ -60,9 +60,7 @@ def sample(
     dtype = problem.target.dtype
     position = jax.random.uniform(start_key, (problem.size,), dtype, -1, 1)
     chain = begin(jax.random.bits(chain_key, (2,), jnp.uint32), position, warmup + draws, target_acceptance)
-    chain, _ = jax.lax.scan(
-        take, chain, jax.tree.map(lambda *values: np.array(values), *schedule(warmup, draws))
-    )
+    chain, _ = jax.lax.scan(take, chain, jax.tree.map(lambda *values: np.array(values), *schedule(warmup, draws)))
     normal = jax.random.normal(linear_key, (draws, linear.size(problem.factors)), dtype)
     positions, divergent, steps = kept(chain, warmup)
     return Samples(complete_all(normal, positions, problem), divergent, steps)
@@ -85,9 +83,7 @@ def schedule(warmup: int, draws: int) -> list[Stretch]:
     starts = dict(zip(ends, [ends[0] // 2, *ends], strict=False)) if ends else {}
     stops = sorted({*ends, warmup, warmup + draws, *range(0, warmup + draws, _LONGEST_STRETCH)})
     return [
-        Stretch(
-            np.int32(start), np.int32(stop), np.bool_(start < warmup), np.int32(stop - starts.get(stop, stop))
-        )
+        Stretch(np.int32(start), np.int32(stop), np.bool_(start < warmup), np.int32(stop - starts.get(stop, stop)))
         for start, stop in itertools.pairwise(stops)
     ]
 
@@ -103,9 +99,7 @@ def begin(key: ArrayLike, position: Any, steps: int, target_acceptance: float) -
     size, number = len(position), position.dtype.type
     state = HMCState(position, number(-np.inf), np.zeros(size, number))
     identity, history = np.eye(size, dtype=number), np.zeros((steps, 2 * size + 2), number)
-    return Chain(
-        key, number(target_acceptance), state, _tuner(np.log(number(0.05))), identity, identity, history
-    )
+    return Chain(key, number(target_acceptance), state, _tuner(np.log(number(0.05))), identity, identity, history)
 
 
 def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
@@ -161,9 +155,7 @@ def retune(chain: Chain, stretch: Stretch) -> Chain:
     spectrum, directions = xp.linalg.eigh(root.mT @ covariance(chain.history[..., size:-2]) @ root)
     root = root @ directions * xp.maximum(spectrum, 1e-12)[..., None, :] ** -0.25
     dtype, tuner = chain.root.dtype, _tuner(chain.tuner.log_step_size_avg)
-    return chain._replace(
-        tuner=tuner, root=root.astype(dtype), inverse_root=xp.linalg.inv(root).astype(dtype)
-    )
+    return chain._replace(tuner=tuner, root=root.astype(dtype), inverse_root=xp.linalg.inv(root).astype(dtype))
 
 
 def _tuner(log_step: Any) -> Any:

@@ -35,9 +35,7 @@ def read(
     dates = table.dates(data.date_column, calendar.time_unit, date_format or calendar.date_format)
     periods = locate(calendar, table, data.date_column, dates)
     remedy = f"Predict from {calendar.label(0)} on, and at most {MOST_PERIODS:,} periods ahead."
-    table.refuse(
-        (periods < 0) | (periods > len(data) + MOST_PERIODS), data.date_column, "is out of range", remedy
-    )
+    table.refuse((periods < 0) | (periods > len(data) + MOST_PERIODS), data.date_column, "is out of range", remedy)
     if len(skipped := np.setdiff1d(np.arange(len(data), periods.max()), periods)):
         raise DataError(
             f"column {data.date_column!r} of {table.name} skips {calendar.label(skipped[0])}, whose spend would "
@@ -55,9 +53,7 @@ def _media(data: Data, table: tables.Table, place: int) -> np.ndarray:
         return table.numbers(exposure, minimum=0)
     if spend is not None and spend in table:
         return table.numbers(spend, minimum=0) / timeline.prices(data)[place]
-    raise DataError(
-        f"{table.name} has no column {spend or exposure!r} for channel {name!r}. Add it, with 0 for none."
-    )
+    raise DataError(f"{table.name} has no column {spend or exposure!r} for channel {name!r}. Add it, with 0 for none.")
 
 
 def _controls(data: Data, table: tables.Table, periods: np.ndarray, repeat: bool) -> np.ndarray:

@@ -19,7 +19,8 @@ def extended(data: Data, series: np.ndarray, start: int, stop: int) -> np.ndarra
     """A series at the periods from `start` up to `stop`.
 
     After its last row it goes on at its mean of the last 52 weeks; before its first, at that of the first 52.
-    Stopping it instead would move carryover onto the steep foot of the curve, and inflate the last weeks' ROAS.
+    Stopping it instead would move carryover onto the steep foot of the curve, and inflate the last weeks'
+    ROAS.
     """
     count = reference(data)
     edges = series[:count].mean(axis=0, keepdims=True), series[-count:].mean(axis=0, keepdims=True)

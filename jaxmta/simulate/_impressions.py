@@ -86,9 +86,7 @@ def _effects(random: np.random.Generator, count: int) -> np.ndarray:
     return random.normal(size=(count, 2)) @ np.array([[1, _CORRELATION], [0, np.sqrt(1 - _CORRELATION**2)]])
 
 
-def _id_effects(
-    random: np.random.Generator, ids: Mapping[str, np.ndarray], counts: Mapping[str, int]
-) -> np.ndarray:
+def _id_effects(random: np.random.Generator, ids: Mapping[str, np.ndarray], counts: Mapping[str, int]) -> np.ndarray:
     """Each id's own effect, plus its product with the id of the field before."""
     total = previous = np.zeros((1, 2))
     for name, column in ids.items():

@@ -66,9 +66,7 @@ def journeys(
     )
 
 
-def _touches(
-    rng: np.random.Generator, size: int, channels: int, mean: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _touches(rng: np.random.Generator, size: int, channels: int, mean: float) -> tuple[np.ndarray, np.ndarray]:
     """The user and the channel of every touch."""
     user = np.repeat(np.arange(size), rng.geometric(1 / mean, size))
     audience = rng.integers(_AUDIENCES, size=size)[user]

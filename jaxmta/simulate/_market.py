@@ -32,9 +32,7 @@ class Market:
     def response(self, spend: np.ndarray) -> np.ndarray:
         """The sales that each channel causes in each week, with no spend before the first."""
         weights = self.retention ** np.arange(_LAGS)[:, None]
-        carried = np.column_stack(
-            [lfilter(w / w.sum(), 1, x) for w, x in zip(weights.T, spend.T, strict=True)]
-        )
+        carried = np.column_stack([lfilter(w / w.sum(), 1, x) for w, x in zip(weights.T, spend.T, strict=True)])
         lifted = (carried / self.half) ** self.slope
         return self.beta * lifted / (1 + lifted)
 
@@ -53,9 +51,7 @@ class Market:
         return dict(zip(self.channels, returns.tolist(), strict=True))
 
 
-def market(
-    weeks: int = 156, *, channels: int = 6, controls: int = 3, noise: float = 0.03, key: keys.Key = 0
-) -> Market:
+def market(weeks: int = 156, *, channels: int = 6, controls: int = 3, noise: float = 0.03, key: keys.Key = 0) -> Market:
     """Simulate sales with a trend, seasons, controls, and media that carries over and saturates.
 
     Every second channel is flighted. Media causes about 30% of sales, and `noise` is a share of mean sales.
@@ -77,9 +73,7 @@ def market(
     names = [_NAMES[i] if i < len(_NAMES) else f"channel_{i + 1}" for i in range(channels)]
     control_names = [f"control_{i + 1}" for i in range(controls)]
     dates = np.datetime64("2022-01-03") + np.timedelta64(7, "D") * np.arange(rows)
-    table = pl.DataFrame(
-        {"week": dates} | dict(zip(names + control_names, [*spend.T, *shocks.T], strict=True))
-    )
+    table = pl.DataFrame({"week": dates} | dict(zip(names + control_names, [*spend.T, *shocks.T], strict=True)))
     retention, slope = random.uniform(0.1, 0.7, channels), random.uniform(0.9, 1.7, channels)
     half = random.uniform(0.7, 1.6, channels) * spend.sum(axis=0) / (spend > 0).sum(axis=0)
     unit = Market(table, names, control_names, retention, half, slope, np.ones(channels)).response(spend)

@@ -32,9 +32,7 @@ def duration(value: object, option: str, time_unit: str | None = None) -> int:
     return round(length)
 
 
-def moment(
-    value: object, option: str, time_unit: str | None = None, date_format: str | None = None
-) -> times.Times:
+def moment(value: object, option: str, time_unit: str | None = None, date_format: str | None = None) -> times.Times:
     """One time, from text, a date, a datetime or a number of `time_unit`.
 
     It is `dates_only` if it was given without a time of day; a midnight that is spelled out is a moment.

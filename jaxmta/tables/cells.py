@@ -50,9 +50,7 @@ def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     values = column.unique(maintain_order=True)
     if column.dtype == pl.String and not column.has_nulls():
         return values, column.cast(pl.Enum(values)).to_physical().to_numpy()
-    return values, column.replace_strict(
-        values, pl.int_range(len(values), eager=True, dtype=pl.UInt32)
-    ).to_numpy()
+    return values, column.replace_strict(values, pl.int_range(len(values), eager=True, dtype=pl.UInt32)).to_numpy()
 
 
 def nulled(column: pl.Series, where: pl.Series) -> pl.Series:

@@ -51,6 +51,4 @@ def _refuse_totals(name: str, cells: pl.DataFrame, rows: np.ndarray) -> None:
     for index in (-1, 0):
         for column in cells.select(cs.string()):
             if column.gather([index]).str.contains(_TOTAL).any() and (column == column[index]).sum() == 1:
-                raise DataError(
-                    f"row {rows[index]} of {name} is a total ({column[index]!r}). Remove that row."
-                )
+                raise DataError(f"row {rows[index]} of {name} is a total ({column[index]!r}). Remove that row.")

@@ -37,9 +37,7 @@ def read(
     """Read the named columns, and those of `optional` that are there. Names match whatever their case."""
     check_choice("decimal", decimal, (None, ".", ","))
     wanted = Wanted(tuple(columns), tuple(optional))
-    if unnamed := [
-        name for name in wanted.required + wanted.optional if not isinstance(name, str) or not name
-    ]:
+    if unnamed := [name for name in wanted.required + wanted.optional if not isinstance(name, str) or not name]:
         raise DataError(f"{unnamed[0]!r} is not a column name. Name each column with text.")
     if isinstance(source, str | os.PathLike):
         paths = _paths(source)

@@ -28,15 +28,11 @@ class Table:
         first = sheets[0]
         for sheet in sheets[1:]:
             if (sheet.separator, sheet.columns.columns) != (first.separator, first.columns.columns):
-                raise DataError(
-                    f"{first.name} and {sheet.name} differ in columns or separator. Save them alike."
-                )
+                raise DataError(f"{first.name} and {sheet.name} differ in columns or separator. Save them alike.")
         try:
             self._columns = pl.concat([sheet.columns for sheet in sheets], how="vertical_relaxed")
         except pl.exceptions.PolarsError as error:
-            raise DataError(
-                f"the files {name} differ in their columns' types ({error}). Save them alike."
-            ) from None
+            raise DataError(f"the files {name} differ in their columns' types ({error}). Save them alike.") from None
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -165,9 +161,7 @@ class Table:
             return marks.pop()
         return "." if sheet.separator == "," else None
 
-    def _refuse_empty(
-        self, values: pl.Series, name: str, remedy: str = "Fill it in, or remove the row."
-    ) -> None:
+    def _refuse_empty(self, values: pl.Series, name: str, remedy: str = "Fill it in, or remove the row.") -> None:
         if values.has_nulls():
             self.refuse(values.is_null(), name, "is empty", remedy)
 

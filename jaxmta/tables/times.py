@@ -59,9 +59,7 @@ class Times(NamedTuple):
     @classmethod
     def of(cls, microseconds: pl.Series, numeric: bool) -> "Times":
         values = microseconds.fill_null(0).to_numpy()
-        return cls(
-            values, microseconds.is_not_null().to_numpy(), not (numeric or (values % DAY).any()), numeric
-        )
+        return cls(values, microseconds.is_not_null().to_numpy(), not (numeric or (values % DAY).any()), numeric)
 
 
 def unit_length(unit: str, option: str = "time_unit") -> float:

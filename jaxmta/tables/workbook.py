@@ -26,9 +26,7 @@ def read(path: Path, wanted: Wanted, sheet: str | None) -> Sheet:
         cells = book.load_sheet(best[0], header_row=None, skip_rows=index + 1, schema_sample_rows=None)
         return assemble(path.name, cells.to_polars(), positions, index + 1)
     except fastexcel.FastExcelError as error:
-        raise DataError(
-            f"{path.name} cannot be read as a workbook. Save it again as .xlsx or .csv."
-        ) from error
+        raise DataError(f"{path.name} cannot be read as a workbook. Save it again as .xlsx or .csv.") from error
 
 
 def _find_header(book: fastexcel.ExcelReader, name: str, wanted: Wanted) -> tuple[int, tuple[object, ...]]:

@@ -84,9 +84,7 @@ def test_averaging_over_the_bags_that_held_a_channel(simulated, one_by_one):
 def test_x64_changes_nothing(simulated):
     with jax.enable_x64(True):
         wide = attribution.bagged_logistic(simulated, bags=8)
-    np.testing.assert_allclose(
-        wide.conversions, attribution.bagged_logistic(simulated, bags=8).conversions, 1e-5
-    )
+    np.testing.assert_allclose(wide.conversions, attribution.bagged_logistic(simulated, bags=8).conversions, 1e-5)
 
 
 def test_untouched_journeys_are_learnt_from_only_with_both_outcomes(from_rows):
@@ -96,9 +94,7 @@ def test_untouched_journeys_are_learnt_from_only_with_both_outcomes(from_rows):
         for extra in ([], [("", 500, 0)], [("", 5, 995)])
     )
     np.testing.assert_allclose(biased, without)
-    expected = scikit_learn(
-        [[1, 0], [0, 1], [1, 1], [0, 0]] * 2, [1] * 4 + [0] * 4, [30, 10, 40, 5, 70, 90, 60, 995]
-    )
+    expected = scikit_learn([[1, 0], [0, 1], [1, 1], [0, 0]] * 2, [1] * 4 + [0] * 4, [30, 10, 40, 5, 70, 90, 60, 995])
     np.testing.assert_allclose(control, expected.coef_[0], atol=1e-4)
 
 
@@ -160,9 +156,9 @@ def problem():
 def test_the_core_under_jit_and_vmap(problem):
     features, converted, weights, columns = problem
     penalties = jnp.array([0.01, 10.0])
-    fits = jax.jit(
-        jax.vmap(lambda penalty: attribution.fit_bags(*map(jnp.asarray, problem), penalty=penalty))
-    )(penalties)
+    fits = jax.jit(jax.vmap(lambda penalty: attribution.fit_bags(*map(jnp.asarray, problem), penalty=penalty)))(
+        penalties
+    )
     chex.assert_type(fits.coefficients, jnp.float32)
     assert fits.converged.all()
     for place, bag in np.ndindex(2, 2):

@@ -14,9 +14,7 @@ from polars.testing import assert_frame_equal
 import jaxmta
 from jaxmta import DataError, FitWarning, attribution
 
-RULES = {
-    name: getattr(attribution, name) for name in ("first_touch", "last_touch", "linear", "position_based")
-}
+RULES = {name: getattr(attribution, name) for name in ("first_touch", "last_touch", "linear", "position_based")}
 CHAINS = {"markov": attribution.markov, "markov_3": partial(attribution.markov, order=3)}
 NEED_NULLS = {
     "shapley": attribution.shapley,
@@ -58,9 +56,7 @@ def test_a_row_equals_its_journeys_one_by_one(from_rows, method):
 @every_method
 def test_a_log_equals_its_path_table(simulated, method):
     columns = {name: name for name in ("path", "conversions", "nulls", "value")}
-    assert_frame_equal(
-        method(attribution.read_paths(simulated.table(), **columns)).table(), method(simulated).table()
-    )
+    assert_frame_equal(method(attribution.read_paths(simulated.table(), **columns)).table(), method(simulated).table())
 
 
 @every_method
@@ -109,14 +105,10 @@ def test_predict_matches_by_name_and_keeps_the_rows(simulated, method):
     credit = method(simulated)
     paths = ["Video", "Search > Email", "Video", "Aardvark > Video"]
     with pytest.warns(FitWarning, match="'Aardvark'"):
-        predicted = attribution.predict(
-            credit, attribution.read_paths(pl.DataFrame({"path": paths}), path="path")
-        )
+        predicted = attribution.predict(credit, attribution.read_paths(pl.DataFrame({"path": paths}), path="path"))
     known = dict(attribution.predict(credit, simulated).select("path", "probability").rows())
     assert predicted["path"].to_list() == paths
-    assert predicted["probability"].to_list() == pytest.approx(
-        [known[path] for path in [*paths[:3], "Video"]]
-    )
+    assert predicted["probability"].to_list() == pytest.approx([known[path] for path in [*paths[:3], "Video"]])
 
 
 @over(RULES)

@@ -42,17 +42,11 @@ def check(from_rows, rows, order):
     credit = attribution.markov(from_rows(*[(">".join(path), *rest) for path, *rest in rows]), order=order)
     effects, value_effects = by_definition(rows, order)
     assert credit.removal_effect == pytest.approx(effects, abs=1e-8)
-    assert credit.conversions == pytest.approx(
-        effects / effects.sum() * sum(row[1] for row in rows), abs=1e-6
-    )
-    assert credit.value == pytest.approx(
-        value_effects / value_effects.sum() * sum(row[3] for row in rows), abs=1e-6
-    )
+    assert credit.conversions == pytest.approx(effects / effects.sum() * sum(row[1] for row in rows), abs=1e-6)
+    assert credit.value == pytest.approx(value_effects / value_effects.sum() * sum(row[3] for row in rows), abs=1e-6)
 
 
-ROW = st.tuples(
-    st.text("ABCD", min_size=1, max_size=8), st.integers(1, 9), st.integers(0, 30), st.integers(1, 99)
-)
+ROW = st.tuples(st.text("ABCD", min_size=1, max_size=8), st.integers(1, 9), st.integers(0, 30), st.integers(1, 99))
 
 
 @given(st.lists(ROW, min_size=1, max_size=12), st.integers(1, 5))
@@ -118,10 +112,6 @@ def test_too_many_states_are_refused(simulated, monkeypatch):
 
 def test_the_core_under_jit_vmap_and_grad():
     flows, payoffs = jnp.array([[0.0, 1, 1], [0, 0, 1], [0, 1, 0]]), jnp.array([0.0, 1, 1])
-    batched = jax.jit(jax.vmap(attribution.removal_effects, (0, None)))(
-        jnp.stack([flows, 3 * flows]), payoffs
-    )
+    batched = jax.jit(jax.vmap(attribution.removal_effects, (0, None)))(jnp.stack([flows, 3 * flows]), payoffs)
     np.testing.assert_allclose(batched[:, 1:], 0.75, rtol=1e-6)
-    check_grads(
-        lambda scale: attribution.removal_effects(flows * scale, payoffs), (jnp.ones((3, 3)),), 1, eps=1e-2
-    )
+    check_grads(lambda scale: attribution.removal_effects(flows * scale, payoffs), (jnp.ones((3, 3)),), 1, eps=1e-2)

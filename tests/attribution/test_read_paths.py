@@ -74,9 +74,7 @@ def test_lists_need_no_separator():
 
 @pytest.mark.parametrize("flags", [["Yes", "No", "No"], ["TRUE", "FALSE", "FALSE"], ["1", "0", "0"]])
 def test_a_row_may_be_one_journey(flags):
-    journeys = attribution.read_paths(
-        pl.DataFrame({"path": "A", "sold": flags}), path="path", conversions="sold"
-    )
+    journeys = attribution.read_paths(pl.DataFrame({"path": "A", "sold": flags}), path="path", conversions="sold")
     assert journeys.table().rows() == [("A", 1, 2)]
 
 

@@ -14,9 +14,7 @@ from jaxmta import DataError, attribution
     ],
 )
 def test_rules_by_hand(from_rows, rule, conversions, value):
-    credit = rule(
-        from_rows(("A > B > A > C", 10, 5, 100), ("B > A", 2, 0, 8), ("C", 1, 9, 1), ("B", 0, 7, 0))
-    )
+    credit = rule(from_rows(("A > B > A > C", 10, 5, 100), ("B > A", 2, 0, 8), ("C", 1, 9, 1), ("B", 0, 7, 0)))
     assert credit.conversions == pytest.approx(conversions)
     assert credit.value == pytest.approx(value)
 
@@ -35,9 +33,7 @@ def test_time_decay_halves_with_each_half_life():
         log, user="user", time="day", channel="channel", conversion="sold", time_unit="d"
     )
     assert attribution.time_decay(journeys).conversions == pytest.approx([1 / 7, 2 / 7, 4 / 7])
-    assert attribution.time_decay(journeys, half_life="84h").conversions == pytest.approx(
-        [1 / 21, 4 / 21, 16 / 21]
-    )
+    assert attribution.time_decay(journeys, half_life="84h").conversions == pytest.approx([1 / 21, 4 / 21, 16 / 21])
 
 
 def test_time_decay_needs_times(from_rows):

@@ -30,9 +30,7 @@ def test_the_rate_game_matches_brute_force(from_rows):
     }
     features = np.array([[name in held for name in "ABCDE"] for held in counts])
     model = LogisticRegression(solver="newton-cholesky", tol=1e-12)
-    model.fit(
-        np.repeat(features, 2, axis=0), [1, 0] * len(counts), sample_weight=np.ravel(list(counts.values()))
-    )
+    model.fit(np.repeat(features, 2, axis=0), [1, 0] * len(counts), sample_weight=np.ravel(list(counts.values())))
 
     def worth(held):
         conversions, nulls = counts.get("".join(sorted(held)), (0, 0))
@@ -46,9 +44,7 @@ def test_the_rate_game_matches_brute_force(from_rows):
     journeys = from_rows(*[(">".join(held[::-1] + held[0]), *count) for held, count in counts.items()])
     credit = attribution.shapley(journeys)
     assert credit.conversions == pytest.approx(expected, abs=1e-6)
-    assert attribution.predict(credit, journeys)["probability"].to_list() == pytest.approx(
-        list(map(worth, counts))
-    )
+    assert attribution.predict(credit, journeys)["probability"].to_list() == pytest.approx(list(map(worth, counts)))
 
 
 def test_the_count_game_matches_brute_force(from_rows):

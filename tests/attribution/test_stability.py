@@ -33,9 +33,7 @@ def test_the_test_sample_shares_no_journey_with_the_training_sample(from_rows):
 def test_a_row_equals_its_journeys_one_by_one(from_rows):
     merged = from_rows(("A > B", 3, 7), ("B", 5, 9))
     singly = from_rows(("B", 2, 9), *[("A > B", 1, 0)] * 3, ("B", 3, 0), *[("A > B", 0, 1)] * 7)
-    shares = [
-        attribution.stability(attribution.markov, each, repeats=5, key=3).shares for each in (merged, singly)
-    ]
+    shares = [attribution.stability(attribution.markov, each, repeats=5, key=3).shares for each in (merged, singly)]
     np.testing.assert_array_equal(*shares)
 
 
@@ -51,9 +49,7 @@ def test_samples_keep_their_times(simulated, tmp_path):
 
 def test_the_fits_warnings_become_one(from_rows):
     with pytest.warns(FitWarning, match="of 10 fits gave a warning") as issued:
-        result = attribution.stability(
-            attribution.shapley, from_rows(("A", 50, 200), ("B", 50, 200)), repeats=10
-        )
+        result = attribution.stability(attribution.shapley, from_rows(("A", 50, 200), ("B", 50, 200)), repeats=10)
     assert len(issued) == len(result.warnings) == 1
 
 

@@ -14,9 +14,7 @@ SPEND = {"a": np.tile([120.0, 0, 0, 120], 15), "b": np.full(60, 25.0), "c": np.f
 @pytest.fixture(scope="module")
 def fit(known_fit):
     """The mix is 60, 25 and 15%, and every curve is S-shaped."""
-    return known_fit(
-        SPEND, half=np.array([80.0, 30, 10]), slope=3.0, beta=np.array([[50.0, 80, 20], [90, 30, 20]])
-    )
+    return known_fit(SPEND, half=np.array([80.0, 30, 10]), slope=3.0, beta=np.array([[50.0, 80, 20], [90, 30, 20]]))
 
 
 def plan(fit, total=1300, **options):
@@ -34,9 +32,7 @@ def test_the_current_mix_counts_dark_periods_of_the_last_52_weeks(known_fit):
 def test_the_plan_is_never_worth_less_than_the_current_mix(fit, leeway):
     table = plan(fit, leeway=leeway)
     assert table["spend"].sum() == pytest.approx(1300, rel=1e-12)
-    assert table["incremental"].sum() >= table["current_incremental"].sum() * (
-        1 - 1e-12 if leeway == 0 else 1.01
-    )
+    assert table["incremental"].sum() >= table["current_incremental"].sum() * (1 - 1e-12 if leeway == 0 else 1.01)
 
 
 def test_a_cap_far_below_the_current_share_is_still_feasible(fit):
@@ -90,9 +86,7 @@ def test_the_incremental_kpi_is_the_prediction_with_the_plan_less_that_without(k
 def test_each_draw_gets_its_own_best_plan(fit, tmp_path):
     found = budget.allocate(fit, total=1300, periods=13, leeway=None, per_draw=True)
     for place, row in enumerate(found.draws.rows()):
-        alone = dataclasses.replace(
-            fit, draws={name: values[:, [place] * 2] for name, values in fit.draws.items()}
-        )
+        alone = dataclasses.replace(fit, draws={name: values[:, [place] * 2] for name, values in fit.draws.items()})
         assert row == pytest.approx(plan(alone, leeway=None)["spend"].to_list(), abs=0.1)
     assert (found.table()["high"] - found.table()["low"]).max() > 100
     jaxmta.save(found, tmp_path / "plan.npz")

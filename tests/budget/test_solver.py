@@ -51,9 +51,7 @@ def test_plans_match_slsqp_from_many_starts(seed):
 @pytest.mark.parametrize("slope", [0.5, 1.0])
 def test_equal_concave_channels_share_equally_though_one_starts_at_zero(slope):
     ones = np.ones(3)
-    found = solve_hills(
-        ones, 50 * ones, slope * ones, 300.0, 0 * ones, np.inf * ones, np.array([200.0, 100, 0])
-    )
+    found = solve_hills(ones, 50 * ones, slope * ones, 300.0, 0 * ones, np.inf * ones, np.array([200.0, 100, 0]))
     np.testing.assert_allclose(found.spend, 100, rtol=1e-4)
 
 
@@ -90,7 +88,5 @@ def test_projection_is_the_nearest_feasible_point(seed):
     point, rate, inside = random.normal(size=4), random.uniform(0.2, 2, 4), random.dirichlet(np.ones(4))
     lower, upper = inside * random.choice([0, 0.5, 1], 4), inside * random.choice([1, 2, 9], 4)
     found = project(point, lower, upper, rate)
-    assert (
-        found.sum() == pytest.approx(1) and (found >= lower - 1e-12).all() and (found <= upper + 1e-12).all()
-    )
+    assert found.sum() == pytest.approx(1) and (found >= lower - 1e-12).all() and (found <= upper + 1e-12).all()
     assert ((point - found) / rate) @ (inside - found) <= 1e-9

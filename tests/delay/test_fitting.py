@@ -20,9 +20,7 @@ SMALL = simulate.clicks(2000, probability=0.3, key=1)
 
 def read(log, table=None, **options):
     source = log.table if table is None else table
-    return delay.read(
-        source, click_time="clicked", conversion_time="bought", **{"as_of": log.as_of, **options}
-    )
+    return delay.read(source, click_time="clicked", conversion_time="bought", **{"as_of": log.as_of, **options})
 
 
 def probability(fit, source, **options):
@@ -38,9 +36,7 @@ def test_it_finds_the_simulators_truth(fit):
     predicted = delay.predict(fit, LOG.table)
     seen = LOG.table["bought"].is_not_null().mean()
     assert fit.converged
-    assert (
-        abs(fit.final_rate - LOG.probability.mean()) < 3 * fit.final_rate_error < (fit.final_rate - seen) / 4
-    )
+    assert abs(fit.final_rate - LOG.probability.mean()) < 3 * fit.final_rate_error < (fit.final_rate - seen) / 4
     assert np.abs(predicted["probability"].to_numpy() - LOG.probability).mean() < 0.02
     assert np.abs(np.log(predicted["expected_delay_days"].to_numpy() / LOG.mean_delay)).mean() < 0.12
 
@@ -120,14 +116,10 @@ def test_a_cross_finds_what_neither_field_shows():
 @pytest.mark.parametrize("cut", ["1us", "1d"])
 def test_seconds_days_and_timestamps_give_the_same_probabilities(cut):
     stamped = SMALL.table.with_columns(pl.col("clicked", "bought").dt.truncate(cut))
-    expected = delay.predict(
-        delay.fit(read(SMALL, stamped, **FEATURES)), stamped, within="3d", as_of=SMALL.as_of
-    )
+    expected = delay.predict(delay.fit(read(SMALL, stamped, **FEATURES)), stamped, within="3d", as_of=SMALL.as_of)
     start = datetime.datetime(2024, 1, 1)
     for unit, length in {"s": 1, "d": 86_400}.items():
-        table = stamped.with_columns(
-            (pl.col("clicked", "bought") - start).dt.total_microseconds() / 1e6 / length
-        )
+        table = stamped.with_columns((pl.col("clicked", "bought") - start).dt.total_microseconds() / 1e6 / length)
         as_of = 21 * 86_400 / length
         fit = delay.fit(read(SMALL, table, as_of=as_of, time_unit=unit, **FEATURES))
         assert_frame_equal(delay.predict(fit, table, within=3 * 86_400 / length, as_of=as_of), expected)
@@ -152,10 +144,7 @@ def test_short_follow_up_does_not_identify_the_final_rate(p):
 
 
 def test_the_final_rates_error_is_its_spread_over_logs():
-    fits = [
-        delay.fit(read(simulate.clicks(2000, days=12, probability=0.3, key=key, **PLAIN)))
-        for key in range(80)
-    ]
+    fits = [delay.fit(read(simulate.clicks(2000, days=12, probability=0.3, key=key, **PLAIN))) for key in range(80)]
     misses = [(fit.final_rate - 0.3) / fit.final_rate_error for fit in fits]
     assert np.std(misses) == pytest.approx(1, abs=0.2)
 
@@ -188,9 +177,7 @@ def test_no_penalty_gives_each_group_its_own_fit():
     log = simulate.clicks(2000, days=40, probability=0.3, categorical={"kind": 2, "site": 1}, numeric=())
     part = log.table.filter(kind="kind_1")
     together = delay.fit(read(log, categorical=["kind", "site"]), penalty=0)
-    assert_frame_equal(
-        delay.predict(together, part), delay.predict(delay.fit(read(log, part)), part), rel_tol=1e-3
-    )
+    assert_frame_equal(delay.predict(together, part), delay.predict(delay.fit(read(log, part)), part), rel_tol=1e-3)
 
 
 def test_stopping_early_is_reported():
@@ -231,9 +218,7 @@ def test_saved_fits_predict_the_same_under_another_hash_seed(tmp_path):
         "    predicted = jaxmta.delay.predict(jaxmta.load(name), 'log.csv', as_of='2024-01-21')\n"
         "    predicted.write_parquet(f'{name}.out')"
     )
-    subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "7"}, check=True
-    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "7"}, check=True)
     for name, fit in fits.items():
         expected = delay.predict(fit, SMALL.table, as_of="2024-01-21")
         assert_frame_equal(pl.read_parquet(tmp_path / f"{name}.out"), expected, rel_tol=1e-12)

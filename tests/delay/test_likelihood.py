@@ -33,23 +33,17 @@ def test_first_and_second_derivatives_agree_with_differences_even_at_zero():
 
     def difference(function):
         steps = 1e-4 * np.eye(2)
-        return lambda x: np.stack(
-            [(function(x + step) - function(x - step)) / 2e-4 for step in steps], axis=-1
-        )
+        return lambda x: np.stack([(function(x + step) - function(x - step)) / 2e-4 for step in steps], axis=-1)
 
     first = difference(lambda scores: by_scipy(*scores.T, time, converted))
     for derivative, expected in [(jax.grad(one), first), (jax.hessian(one), difference(first))]:
-        np.testing.assert_allclose(
-            jax.jit(jax.vmap(derivative))(scores, time, converted), expected(scores), atol=1e-5
-        )
+        np.testing.assert_allclose(jax.jit(jax.vmap(derivative))(scores, time, converted), expected(scores), atol=1e-5)
 
 
 @pytest.mark.parametrize("resolution", [None, 1.0])
 def test_extreme_scores_give_finite_values_and_gradients(resolution):
     extremes = [-100.0, 0.0, 100.0]
-    logit, log_rate, time, converted = jnp.array(
-        list(itertools.product(extremes, extremes, [0, 1, 1e8], [0, 1]))
-    ).T
+    logit, log_rate, time, converted = jnp.array(list(itertools.product(extremes, extremes, [0, 1, 1e8], [0, 1]))).T
     each = jax.value_and_grad(lambda *row: delay.log_likelihood(*row, resolution), (0, 1))
     values, gradients = jax.jit(jax.vmap(each))(logit, log_rate, time, converted > 0)
     assert values.dtype == jnp.float32
@@ -60,9 +54,7 @@ def test_at_a_resolution_the_outcomes_probabilities_add_up_to_one():
     days = np.arange(8.0)
     converts = np.exp(log_likelihood(special.logit(0.2), np.log(0.25), days, True, 1.0))
     waits = np.exp(log_likelihood(special.logit(0.2), np.log(0.25), days, False, 1.0))
-    np.testing.assert_allclose(
-        converts, 0.2 * np.diff(stats.expon.cdf(days + 0.5, scale=4), prepend=0), rtol=1e-5
-    )
+    np.testing.assert_allclose(converts, 0.2 * np.diff(stats.expon.cdf(days + 0.5, scale=4), prepend=0), rtol=1e-5)
     np.testing.assert_allclose(np.cumsum(converts) + waits, 1, rtol=1e-6)
 
 
@@ -78,9 +70,7 @@ def test_conversion_between_two_times():
     each = jax.jit(jax.vmap(jax.value_and_grad(delay.converts_between), (None, None, 0, None)))
     chance, slope = each(special.logit(p), np.log(0.25), elapsed, 7.0)
     pending = 1 - p * waits.cdf(elapsed)
-    np.testing.assert_allclose(
-        chance, p * np.maximum(waits.cdf(7) - waits.cdf(elapsed), 0) / pending, atol=1e-6
-    )
+    np.testing.assert_allclose(chance, p * np.maximum(waits.cdf(7) - waits.cdf(elapsed), 0) / pending, atol=1e-6)
     np.testing.assert_allclose(slope, chance * (1 - p) / pending, atol=1e-6)
 
 

@@ -31,9 +31,7 @@ def test_a_date_includes_its_whole_day_and_nothing_is_dropped_uncounted():
     }
 
 
-@pytest.mark.parametrize(
-    "as_of", ["2024-01-10 00:00", datetime.datetime(2024, 1, 10), "2024-01-10T02:00+02:00"]
-)
+@pytest.mark.parametrize("as_of", ["2024-01-10 00:00", datetime.datetime(2024, 1, 10), "2024-01-10T02:00+02:00"])
 def test_a_time_is_a_moment(as_of):
     clicks = read(TIMES, as_of)
     assert clicks.converted.tolist() == [False, False]
@@ -74,9 +72,7 @@ def test_whole_days_are_found_however_they_are_written(clicked, bought, options)
 def test_a_conversion_before_its_click(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("clicked,bought\n2024-01-02,2024-01-03\n2024-01-05,2024-01-04\n2024-01-06,\n")
-    with pytest.raises(
-        DataError, match=r"'bought' of log.csv is before 'clicked' in row 3.*early_conversions='drop'"
-    ):
+    with pytest.raises(DataError, match=r"'bought' of log.csv is before 'clicked' in row 3.*early_conversions='drop'"):
         read(path)
     clicks = read(path, early_conversions="drop")
     assert (clicks.time.tolist(), clicks.counts["converted_before_click"]) == ([1, 4], 1)

@@ -73,9 +73,7 @@ def test_many_advertisers_at_once():
     together = jax.vmap(solve)(jax.tree.map(lambda *arrays: np.stack(arrays), *logs), penalties)
     assert together.converged.all()
     for number, (rows, penalty) in enumerate(zip(logs, penalties.tolist(), strict=True)):
-        np.testing.assert_allclose(
-            together.position.table[number], solve(rows, penalty).position.table, atol=1e-3
-        )
+        np.testing.assert_allclose(together.position.table[number], solve(rows, penalty).position.table, atol=1e-3)
 
 
 def test_derivatives_of_the_solution_agree_with_refitting():

@@ -135,9 +135,7 @@ def test_awkward_numbers_alone_fit_save_and_load(log, tmp_path):
     table = log.table[:12_000].with_columns(
         huge=pl.col("price").log() + 1e9, constant=7.0, patchy=pl.when(pl.col("device") > 0).then("site")
     )
-    fit = fitted(
-        table, {"numeric": ["huge", "constant", "patchy"]}, batch_size=1024, optimizer=optax.adam(0.01)
-    )
+    fit = fitted(table, {"numeric": ["huge", "constant", "patchy"]}, batch_size=1024, optimizer=optax.adam(0.01))
     predicted = esmm.predict(fit, table)
     assert np.corrcoef(predicted["ctr"], table["huge"])[0, 1] < -0.1
     jaxmta.save(fit, tmp_path / "fit.npz")
@@ -190,6 +188,19 @@ def test_the_fit_counts_what_it_did_not_use(log):
     assert fit.validation["observed"].to_list()[:2] == pytest.approx(
         [len(clicks) / 10, fit.summary.conversions / 10], abs=1
     )
+
+
+def test_long_lists_are_used_whole_in_the_fit_and_in_predictions(log):
+    table = log.table[:5000].with_columns(
+        interests=pl.when(pl.int_range(5000) < 2).then(pl.lit("early" + "|late" * 70)).otherwise("interests")
+    )
+    fit = fitted(table, epochs=1, validation=log.table[5000:7000])
+    assert fit.cut_lists == 0
+    assert "early" in fit.encoder.list_vocabularies[0].keys
+    lists = ["early|late", "|".join(["early"] * 500 + ["late"] * 500), "late"]
+    short, long, last = esmm.predict(fit, table[[0] * 3].with_columns(interests=pl.Series(lists)))["ctr"]
+    assert long == pytest.approx(short, rel=1e-4)
+    assert long != pytest.approx(last, rel=1e-4)
 
 
 def test_a_fit_that_learns_nothing_says_so_and_predicts_the_base_rates(log):

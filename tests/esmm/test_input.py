@@ -20,9 +20,7 @@ def test_flags_are_read_however_they_are_spelt(tmp_path):
     )
     spelt.write_csv(tmp_path / "log.csv", separator=";")
     log = read(tmp_path / "log.csv")
-    np.testing.assert_array_equal(
-        [log.click, log.conversion], TABLE.select("click", "conversion").to_numpy().T
-    )
+    np.testing.assert_array_equal([log.click, log.conversion], TABLE.select("click", "conversion").to_numpy().T)
 
 
 @pytest.mark.parametrize("label", ["click", "conversion"])

@@ -60,6 +60,14 @@ def test_lists_are_padded_and_cut_to_their_last_items():
     assert encoder(frame[3:]).items[0].shape == (1, 3)
 
 
+def test_lists_too_large_to_pad_are_refused_not_cut():
+    frame = {"seen": ["|".join("a" * 60_000)] + ["a"] * 9_999}
+    columns = columns_of(frame, lists="seen")
+    with pytest.raises(DataError, match=r"'seen' has lists of up to 60,000 items.*max_items"):
+        features.learn(columns).encode(columns)
+    assert features.learn(columns, max_items=8).encode(columns).items[0].shape == (10_000, 8)
+
+
 NORMAL = np.random.default_rng(0).normal(size=2000)
 
 
@@ -107,9 +115,7 @@ def test_each_field_stays_in_its_rows_and_the_counts_are_the_training_rows(rows,
     reached = [*encoded.indices.T, encoded.items[0][encoded.shares[0] > 0]]
     for field, indices in enumerate(reached):
         assert encoder.offsets[field] <= indices.min() <= indices.max() < encoder.offsets[field + 1]
-    np.testing.assert_array_equal(
-        np.bincount(np.concatenate(reached), minlength=encoder.size), encoder.counts
-    )
+    np.testing.assert_array_equal(np.bincount(np.concatenate(reached), minlength=encoder.size), encoder.counts)
     assert encoder.counts[encoder.offsets[1] : encoder.offsets[3]].all()
     assert np.isfinite(encoded.numbers).all()
 
@@ -127,9 +133,7 @@ def test_a_saved_hashing_encoder_gives_the_same_rows_under_another_hash_seed(tmp
     frame.write_csv(tmp_path / "ids.csv")
     script = "import jaxmta; print(jaxmta.load('encoder')('ids.csv').indices.tolist())"
     environment = os.environ | {"PYTHONHASHSEED": "123"}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
-    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
     assert printed.strip() == str(encoder(frame).indices.tolist())
 
 

@@ -25,9 +25,7 @@ def random_terms(geos, amplitudes):
     terms, designs, spreads = [], [], []
     for columns, amplitude in enumerate(amplitudes, start=2):
         basis = random.normal(size=(periods, geos if amplitude == "noise" else 1, columns))
-        term = linear.Term(
-            f"t{columns}", basis, np.zeros(columns), random.uniform(0.5, 2, columns), amplitude
-        )
+        term = linear.Term(f"t{columns}", basis, np.zeros(columns), random.uniform(0.5, 2, columns), amplitude)
         by_geo = list(np.broadcast_to(basis, (periods, geos, columns)).transpose(1, 0, 2))
         terms.append(term)
         designs.append(block_diag(*by_geo) if term.by_geo else np.vstack(by_geo))
@@ -84,16 +82,12 @@ def test_the_posterior_is_that_of_plain_nuts_on_the_full_model():
         kernel = NUTS(whole, dense_mass=True, target_accept_prob=0.95)
         plain = MCMC(kernel, num_warmup=1000, num_samples=4000, progress_bar=False)
         plain.run(jax.random.key(0), mmm.prepare(data, model, np.float64))
-        theirs = {
-            name: np.array(values) for name, values in plain.get_samples().items() if "decentered" not in name
-        }
+        theirs = {name: np.array(values) for name, values in plain.get_samples().items() if "decentered" not in name}
     theirs["half"] = np.hstack([theirs["half"], theirs.pop("half:1")])
     theirs["curve"] = theirs["curve"][:, : ours["curve"].shape[1]]
     assert ours.keys() == theirs.keys() and ours["control control_1"].max() <= 0
     for name, values in ours.items():
-        gap = np.quantile(values, [0.25, 0.5, 0.75], axis=0) - np.quantile(
-            theirs[name], [0.25, 0.5, 0.75], axis=0
-        )
+        gap = np.quantile(values, [0.25, 0.5, 0.75], axis=0) - np.quantile(theirs[name], [0.25, 0.5, 0.75], axis=0)
         assert (np.abs(gap) < 0.2 * values.std(axis=0)).all(), name
 
 

@@ -41,9 +41,7 @@ def test_a_file_as_people_save_it(tmp_path):
         f"{day:%d/%m/%Y};{f'{sales:,.2f}'.translate({44: 46, 46: 44})};{tv:.0f} €;{web:.0f}"
         for day, sales, tv, web, *_ in TABLE.rows()
     ]
-    (tmp_path / "a.csv").write_text(
-        "\n".join(["Weekly sales", "", "Week;Sales ;TV;web", *lines, ";;;"]), "utf-8"
-    )
+    (tmp_path / "a.csv").write_text("\n".join(["Weekly sales", "", "Week;Sales ;TV;web", *lines, ";;;"]), "utf-8")
     TABLE.write_excel(tmp_path / "a.xlsx")
     for name in ("a.csv", "a.xlsx"):
         assert_same(read(tmp_path / name), read(TABLE))
@@ -96,9 +94,7 @@ def test_bad_input_names_its_place(table, options, message):
 
 
 def test_text_controls_have_a_column_for_each_level_but_the_commonest():
-    data = read(
-        TABLE.with_columns(event=pl.Series(["na"] * 17 + ["Sale", "sale ", "fair"])), controls="event"
-    )
+    data = read(TABLE.with_columns(event=pl.Series(["na"] * 17 + ["Sale", "ｓale. ", "fair"])), controls="event")
     assert data.controls[0].labels == ["event=sale", "event=fair"]
     assert data.control_values[:, 0].sum(axis=0).tolist() == [2, 1]
 

@@ -21,10 +21,7 @@ def effect(spend, retention=0.5, half=100.0, beta=50.0):
 
 def gain(spend, first, scale=1.0, base=0.0):
     """By hand: the spend from `first` on is scaled, and then goes on at its mean of the last 52 weeks."""
-    arms = [
-        np.r_[spend[:first], factor * spend[first:], np.full(7, spend[-52:].mean())]
-        for factor in (scale, base)
-    ]
+    arms = [np.r_[spend[:first], factor * spend[first:], np.full(7, spend[-52:].mean())] for factor in (scale, base)]
     return effect(arms[0]) - effect(arms[1])
 
 
@@ -32,12 +29,8 @@ def test_roas_marginal_roas_and_curves_by_hand(known_fit):
     fit = known_fit({"tv": FLIGHTS})
     spend, table = FLIGHTS[7:].sum(), mmm.roas(fit)
     wanted = gain(FLIGHTS, 7).sum()
-    assert table.select("spend", "incremental", "mean").row(0) == pytest.approx(
-        (spend, wanted, wanted / spend)
-    )
-    assert mmm.marginal_roas(fit)["mean"][0] == pytest.approx(
-        gain(FLIGHTS, 7, 1.01, 1).sum() / (0.01 * spend)
-    )
+    assert table.select("spend", "incremental", "mean").row(0) == pytest.approx((spend, wanted, wanted / spend))
+    assert mmm.marginal_roas(fit)["mean"][0] == pytest.approx(gain(FLIGHTS, 7, 1.01, 1).sum() / (0.01 * spend))
     curve = mmm.response_curves(fit, multipliers=[0, 1, 2])
     assert curve["mean"].to_list() == pytest.approx([0, table["incremental"][0], gain(FLIGHTS, 7, 2).sum()])
     assert curve["spend"].to_list() == [0, spend, 2 * spend]
@@ -60,9 +53,7 @@ def test_roas_in_money_and_in_units(known_fit):
     spend = np.zeros(60)
     spend[30] = 1000
     beta = 50 * 20 / gain(spend, 7).sum()
-    money, units = (
-        mmm.roas(known_fit({"tv": spend}, beta=beta, revenue_per_unit=price)) for price in (100, None)
-    )
+    money, units = (mmm.roas(known_fit({"tv": spend}, beta=beta, revenue_per_unit=price)) for price in (100, None))
     assert money.select("incremental", "mean").row(0) == pytest.approx((20, 2))
     assert units["mean"][0] == pytest.approx(0.02)
     assert (money["unit"][0], units["unit"][0]) == ("revenue per spend", "units of sales per spend")
@@ -85,9 +76,7 @@ def test_exposure_drives_organic_has_no_roas_and_the_total_pools(known_fit):
     assert total["mean"].item() == pytest.approx(table["incremental"].sum() / table["spend"].sum())
     np.testing.assert_allclose(mmm.contributions(fit)["email"], effect(FLIGHTS[::-1])[7:], atol=1e-9)
     future = {"week": WEEKS[60:62], "web": [0, 0], "email": [0, 0]}
-    by_spend, by_views = (
-        mmm.predict(fit, future | tv)["mean"] for tv in ({"tv": [25, 0]}, {"views": [100, 0]})
-    )
+    by_spend, by_views = (mmm.predict(fit, future | tv)["mean"] for tv in ({"tv": [25, 0]}, {"views": [100, 0]}))
     np.testing.assert_allclose(by_spend, by_views)
 
 

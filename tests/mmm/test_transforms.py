@@ -33,9 +33,7 @@ def test_curves_have_their_closed_forms():
     assert np.isnan(mmm.hill(np.nan, 1.0, 1.0))
 
 
-@pytest.mark.parametrize(
-    ("spend", "retention", "lags"), [([0, 0, 5, 0], 0.0, 2), ([1] + [0] * 400, 0.1, 401)]
-)
+@pytest.mark.parametrize(("spend", "retention", "lags"), [([0, 0, 5, 0], 0.0, 2), ([1] + [0] * 400, 0.1, 401)])
 def test_no_carryover_gives_no_response_and_finite_gradients(spend, retention, lags):
     def effect(spend, retention, half, slope):
         carried = mmm.carryover(spend, mmm.geometric(jnp.arange(lags), retention))

@@ -12,9 +12,7 @@ from hypothesis import strategies as st
 
 from jaxmta import DataError, tables
 
-CLEAN = (
-    "week,sales,id,name\n2024-01-01,1234.5,007,Café\n2024-01-08,20,7,b\n2024-01-15,3000,123.1700000001,c\n"
-)
+CLEAN = "week,sales,id,name\n2024-01-01,1234.5,007,Café\n2024-01-08,20,7,b\n2024-01-15,3000,123.1700000001,c\n"
 DATES = [datetime.date(2024, 1, day) for day in (1, 8, 15)]
 COLUMNS = {"week": DATES, "sales": [1234.5, 20, 3000], "id": ["007", "7", "123.1700000001"]}
 COLUMNS["name"] = ["Café", "b", "c"]
@@ -161,9 +159,7 @@ def test_a_row_whose_wanted_cells_are_empty_is_kept(tmp_path):
 
 
 @settings(max_examples=150)
-@given(
-    st.lists(st.tuples(st.integers(0, len(CLEAN)), st.sampled_from([*'",;\n\r\0.-/:e 9', "é"])), max_size=4)
-)
+@given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.sampled_from([*'",;\n\r\0.-/:e 9', "é"])), max_size=4))
 def test_damage_gives_a_reading_or_a_data_error(tmp_path_factory, edits):
     text = CLEAN
     for place, character in edits:
