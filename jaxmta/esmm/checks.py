@@ -66,9 +66,7 @@ def check_memory(model: ESMM, features: Encoded, batch_size: int) -> None:
         )
     looked_up = sum(indices.shape[1] for indices in lookups(features))
     if batch_size * (looked_up * model.embedding_size + 2 * sum(model.hidden)) > _MOST_NUMBERS:
-        raise DataError(
-            f"a batch of {batch_size:,} rows would take over 8 GiB. Lower batch_size, or set a smaller max_items."
-        )
+        raise DataError(f"a batch of {batch_size:,} rows would take over 8 GiB. Lower batch_size, or set max_items.")
 
 
 def doubts(log: Impressions, held_out: Impressions, history: pl.DataFrame, best_epoch: int) -> list[str]:

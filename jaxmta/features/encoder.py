@@ -94,9 +94,9 @@ class Encoder:
         widths = [int(c.lengths.max(initial=width)) for c, width in zip(lists, self.widths, strict=True)]
         if lists and (rows := len(lists[0].lengths)) * sum(widths) > _MOST_PADDED_ITEMS:
             raise DataError(
-                f"column {self.fields.lists[np.argmax(widths)]!r} has lists of up to {max(widths):,} items, and "
-                f"{rows:,} rows padded to that would take over 4 GiB. Give fewer rows at a time, or fit with "
-                "max_items, such as max_items=64, to keep only each list's last items."
+                f"column {self.fields.lists[np.argmax(widths)]!r} has lists of up to {max(widths):,} items, "
+                f"and {rows:,} rows padded to that would take over 4 GiB. Give fewer rows at a time, or fit "
+                "with max_items, such as max_items=64, to keep only each list's last items."
             )
         return widths
 

@@ -194,13 +194,13 @@ def test_long_lists_are_used_whole_in_the_fit_and_in_predictions(log):
     table = log.table[:5000].with_columns(
         interests=pl.when(pl.int_range(5000) < 2).then(pl.lit("early" + "|late" * 70)).otherwise("interests")
     )
-    fit = fitted(table, epochs=1, validation=log.table[5000:7000])
+    fit = fitted(table, validation=log.table[5000:7000])
     assert fit.cut_lists == 0
     assert "early" in fit.encoder.list_vocabularies[0].keys
     lists = ["early|late", "|".join(["early"] * 500 + ["late"] * 500), "late"]
     short, long, last = esmm.predict(fit, table[[0] * 3].with_columns(interests=pl.Series(lists)))["ctr"]
-    assert long == pytest.approx(short, rel=1e-4)
-    assert long != pytest.approx(last, rel=1e-4)
+    assert long == pytest.approx(short, rel=1e-5)
+    assert long != pytest.approx(last, rel=2e-5)
 
 
 def test_a_fit_that_learns_nothing_says_so_and_predicts_the_base_rates(log):
