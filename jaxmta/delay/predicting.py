@@ -51,6 +51,7 @@ def predict(
         table = tables.read(source, needed, [stamps.conversion_time], **options)
         time, converted = _waits(table, stamps, as_of)
     encoded = fit.encoder.encode(features.read(table, fields))
+    fit.encoder.check_seen(encoded)
     probability, delay, pending = _score(fit.weights, window, encoded.indices, encoded.numbers, time)
     columns = {"probability": probability, "expected_delay_days": delay}
     if as_of is not None:

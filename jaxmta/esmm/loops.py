@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from scipy.special import logit
 
-from jaxmta import padding, progress
+from jaxmta import compiling, padding, progress
 from jaxmta.errors import DataError
 from jaxmta.esmm.folding import Folding, reorder
 from jaxmta.esmm.network import ESMM, Logits, Params, lookups, shift_logits
@@ -25,8 +25,7 @@ _LOOKUPS_A_CALL = 2**25
 _STEPS_A_CALL = 128
 _SCORED_ROWS = (64, 4096)
 _SCORED_LOOKUPS = 2**21
-# XLA's plain CPU matrix products are faster at these shapes than its YNNPACK fusions.
-_compile = functools.partial(jax.jit, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
+_compile = functools.partial(jax.jit, compiler_options=compiling.PLAIN)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -63,6 +63,7 @@ def predict(fit: Fit, source: "tables.Source | Impressions", **options: Unpack[t
         encoded = fit.encoder.encode(read_like(source, fit.encoder.fields, fit.labels).columns)
     else:
         encoded = fit.encoder(source, **options)
+    fit.encoder.check_seen(encoded)
     return pl.DataFrame(_probabilities(fit._logits(encoded)))
 
 

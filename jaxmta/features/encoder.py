@@ -6,7 +6,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from jaxmta import tables
-from jaxmta.errors import DataError, check_count
+from jaxmta.errors import DataError, check_count, warn
 from jaxmta.features.columns import Columns, Lists, read
 from jaxmta.features.fields import Fields
 from jaxmta.features.scale import Bins, Scale
@@ -14,6 +14,7 @@ from jaxmta.features.vocabulary import Vocabulary
 from jaxmta.records import record
 
 _MOST_PADDED_ITEMS = 2**29  # with their shares, 4 GiB
+_ENOUGH_ROWS = 100
 
 
 class Encoded(NamedTuple):
@@ -88,6 +89,18 @@ class Encoder:
             tuple(items for items, _ in lists),
             tuple(shares for _, shares in lists),
         )
+
+    def check_seen(self, encoded: Encoded) -> None:
+        """Warn of a categorical field in which no id is known, though most were in training."""
+        if len(encoded.indices) < _ENOUGH_ROWS:
+            return
+        parts = zip(self.fields.categorical, self.vocabularies, encoded.indices.T, self.offsets, strict=False)
+        for name, vocabulary, rows, offset in parts:
+            if 2 * vocabulary.counts[0] < vocabulary.counts.sum() and (rows == offset).all():
+                warn(
+                    f"column {name!r} holds no value that the model has learnt, so it has no effect on these "
+                    f"{len(rows):,} predictions. Check that it is written as it was in training."
+                )
 
     def _padded_widths(self, lists: list[Lists]) -> list[int]:
         """As wide as in training, unless a list here is longer."""

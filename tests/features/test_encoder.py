@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxmta
-from jaxmta import DataError, features, tables
+from jaxmta import DataError, FitWarning, features, tables
 
 
 def columns_of(frame, **kinds):
@@ -22,6 +22,15 @@ def test_rare_unseen_and_empty_ids_share_the_first_row():
     new = pl.DataFrame({"id": ["a", "b", "once", "never", None], "other": range(5)})
     assert encoder(new).indices[:, 0].tolist() == [1, 2, 0, 0, 0]
     assert encoder.counts.tolist() == [1, 2, 3]
+
+
+def test_a_field_with_no_known_id_is_noticed_unless_training_had_few_too():
+    kinds = {"categorical": ["user", "device"]}
+    encoder = features.learn(columns_of({"user": range(100), "device": ["Phone", "Tablet"] * 50}, **kinds))
+    encoder.check_seen(encoder({"user": range(100), "device": ["phone"] * 99 + ["Phone"]}))
+    with pytest.warns(FitWarning, match="'device' holds no value that the model has learnt") as caught:
+        encoder.check_seen(encoder({"user": range(100), "device": ["phone"] * 100}))
+    assert len(caught) == 1
 
 
 def test_a_common_empty_id_has_its_own_row():
