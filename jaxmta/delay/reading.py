@@ -17,6 +17,7 @@ from jaxmta.records import record
 Moment = str | datetime.date | float
 
 _LAST_CONVERSIONS = 30
+_FAR = 3650 * tables.DAY  # a stamp this far from the log, such as 1970 or 9999, stands for "never"
 
 
 @record("delay.Stamps")
@@ -89,6 +90,9 @@ def read(
     table = tables.read(source, dict.fromkeys([*labels, *fields.columns]), **options)
     clicked, bought = table.times(*labels, time_unit=time_unit, date_format=date_format, optional=labels[1:])
     seen = follow_up(clicked, bought, moment)
+    stand_in = bought.known & (bought.microseconds < clicked.microseconds.min() - _FAR)
+    remedy = "If that stands for no conversion, empty the cell: dropping those rows would inflate the rate."
+    table.refuse(stand_in & (stand_in.sum() > 1), conversion_time, "is years before the first click", remedy)
     if early_conversions == "error":
         remedy = "Check the columns' time zones, or pass early_conversions='drop' to leave such rows out."
         table.refuse(seen.early & ~seen.late, conversion_time, f"is before {click_time!r}", remedy)
@@ -100,7 +104,7 @@ def read(
         )
     columns = features.read(table, fields)
     warnings = features.check_leaks(table, columns, conversion_time, bought.known)
-    warnings += _check_ending(seen, kept, clicked, bought, as_of)
+    warnings += _check_ending(seen, kept, clicked, bought, as_of) + _check_pending(seen, kept, conversion_time)
     return Clicks(
         columns if kept.all() else columns.take(kept),
         seen.time[kept],
@@ -123,6 +127,18 @@ def _counts(seen: FollowUp, kept: np.ndarray, has_conversion: np.ndarray) -> dic
     return {name: int(np.count_nonzero(mask)) for name, mask in masks.items()}
 
 
+def _check_pending(seen: FollowUp, kept: np.ndarray, column: str) -> tuple[str, ...]:
+    """Warn of a log of conversions alone, as an inner join of clicks and sales gives."""
+    if kept.sum() < _LAST_CONVERSIONS or not seen.converted[kept].all():
+        return ()
+    message = (
+        f"all {kept.sum():,} clicks have converted, so every rate comes out at 100%. "
+        f"Add the clicks that have not, with {column!r} empty."
+    )
+    warn(message)
+    return (message,)
+
+
 def _check_ending(
     seen: FollowUp, kept: np.ndarray, clicked: tables.Times, bought: tables.Times, as_of: Moment
 ) -> tuple[str, ...]:
@@ -135,7 +151,8 @@ def _check_ending(
         return ()
     last = np.sort(bought.microseconds[done])[-_LAST_CONVERSIONS:]
     span = (last[-1] - last[0] + seen.resolution) / tables.DAY
-    silence = (seen.end - max(bought.microseconds.max(), clicked.microseconds.max())) / tables.DAY
+    latest = bought.microseconds.max(where=bought.microseconds < seen.end + _FAR, initial=last[-1])
+    silence = (seen.end - max(latest, clicked.microseconds.max())) / tables.DAY
     if span > seen.time[done].mean() / 2 or silence < 1.5 + 2 * span:
         return ()
     message = (

@@ -151,7 +151,9 @@ def test_the_final_rates_error_is_its_spread_over_logs():
 
 def test_a_log_in_which_every_click_converts_at_once():
     table = SMALL.table.with_columns(bought="clicked")
-    p, mean = delay.predict(delay.fit(read(SMALL, table)), table).row(0)
+    with pytest.warns(FitWarning, match="all 2,000 clicks have converted"):
+        clicks = read(SMALL, table)
+    p, mean = delay.predict(delay.fit(clicks), table).row(0)
     assert p > 0.999
     assert 0 < mean < 1e-6
 

@@ -119,3 +119,23 @@ def test_an_as_of_well_after_the_export_is_noticed():
 def test_a_campaign_that_has_ended_is_not_taken_for_an_old_export():
     table = simulate.clicks(50_000, days=100).table.filter(pl.col("clicked") < datetime.datetime(2024, 1, 20))
     assert read(table, "2024-12-31").warnings == ()
+
+
+@pytest.mark.parametrize("early", ["error", "drop"])
+def test_1970_for_no_conversion_is_not_dropped_as_early(early):
+    log = {"clicked": ["2024-01-02"] * 3, "bought": ["2024-01-03", "1970-01-01", "1970-01-01"]}
+    with pytest.raises(DataError, match=r"'bought' .* years before the first click in row 2.*empty the cell"):
+        read(log, early_conversions=early)
+
+
+def test_9999_for_no_conversion_does_not_hide_an_old_export():
+    log = simulate.clicks(20_000, days=14).table
+    never = log.with_columns(pl.col("bought").fill_null(datetime.datetime(9999, 12, 31)))
+    with pytest.warns(FitWarning, match="stops dead"):
+        read(never, as_of=log["clicked"].max() + datetime.timedelta(30))
+
+
+def test_a_log_of_conversions_alone_is_noticed():
+    log = simulate.clicks(2000, days=14)
+    with pytest.warns(FitWarning, match="clicks have converted, so every rate comes out at 100%"):
+        read(log.table.drop_nulls("bought"), as_of=log.as_of)
