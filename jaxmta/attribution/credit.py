@@ -89,7 +89,7 @@ def credited(method: str, journeys: Journeys, totals: np.ndarray, *warnings: str
         "conversions": totals[0],
         "value": totals[1] if journeys.has_value else None,
         "no_touch": (untouched.conversions.sum().item(), untouched.value.sum().item()),
-        "warnings": warnings,
+        "warnings": (*journeys.warnings, *warnings),
     }
 
 

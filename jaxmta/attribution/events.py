@@ -1,6 +1,8 @@
 """Journeys from an event log, whose row is one touch or one conversion."""
 
+import dataclasses
 import datetime
+from collections.abc import Iterator
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -10,7 +12,10 @@ from jaxmta import tables
 from jaxmta.attribution.hashing import encode
 from jaxmta.attribution.journeys import Journeys, Timeline, Weights, assemble
 from jaxmta.attribution.paths import Paths
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, warn
+
+_PLACEHOLDERS = ("null", "\\n", "nan", "<na>", "n/a", "undefined", "unknown", "(not set)", "none", "na")
+_ENOUGH_USERS = 10
 
 
 class _Events(NamedTuple):
@@ -81,7 +86,34 @@ def read_events(
     timeline = Timeline(users[events.user[last]], _as_given(events.time[last], times, time_unit), age)
     counts = {"rows": len(table), "other_rows": len(table) - len(events.user)} | counts | value_counts
     weights = Weights(ended, 1 - ended, events.value[last])
-    return assemble(names, paths, weights, timeline, has_value=value is not None, counts=counts)
+    journeys = assemble(names, paths, weights, timeline, has_value=value is not None, counts=counts)
+    messages = (*_placeholders(timeline.user, last, user), *_flagged_by_user(events, flag))
+    for message in messages:
+        warn(message)
+    return dataclasses.replace(journeys, warnings=messages)
+
+
+def _placeholders(users: pl.Series, last: np.ndarray, column: str) -> Iterator[str]:
+    """A message if a word for a missing id has joined strangers' events into one user's."""
+    marked = users.str.to_lowercase().is_in(_PLACEHOLDERS)
+    if (rows := np.diff(last, prepend=-1)[marked.to_numpy()].sum()) > 1:
+        yield (
+            f"column {column!r} holds {users.filter(marked)[0]!r} or the like in {rows:,} rows, which are read "
+            "as one user's events. If it stands for a missing id, give each such row an id of its own."
+        )
+
+
+def _flagged_by_user(events: _Events, column: str | None) -> Iterator[str]:
+    """A message if no user has both kinds of row, though many convert on several."""
+    same_user = events.user[1:] == events.user[:-1]
+    if events.converted.all() or (same_user & (events.converted[1:] != events.converted[:-1])).any():
+        return
+    if (users := len(np.unique(events.user[1:][same_user & events.converted[1:]]))) >= _ENOUGH_USERS:
+        yield (
+            f"column {column!r} marks every row of each user who converts ({users:,} have several), so every "
+            "touch counts as a conversion of its own. If it says whether the user converted at all, mark only "
+            "each journey's last row."
+        )
 
 
 def _conversion_column(conversion: object) -> tuple[str | None, str | None]:

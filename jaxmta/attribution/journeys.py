@@ -58,6 +58,7 @@ class Journeys:
         timeline: the users and times of those rows, if they came from an event log.
         has_value: whether the conversions were given a value.
         summary: counts of what was read, and of whatever was set aside.
+        warnings: signs that the log does not mean what it was read as. Every credit carries them on.
     """
 
     channels: tuple[str, ...]
@@ -68,6 +69,7 @@ class Journeys:
     timeline: Timeline | None
     has_value: bool
     summary: dict[str, float]
+    warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         counts = (f"{name}={count:,.12g}" for name, count in self.summary.items() if count)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxmta import DataError, attribution
+from jaxmta import DataError, FitWarning, attribution
 
 
 def read(*rows, **options):
@@ -119,3 +119,17 @@ def test_journeys_match_a_plain_loop(events, lookback):
     for path, conversions, nulls in read(*events, time_unit="d", lookback=lookback).table().rows():
         found += Counter({(path, True): conversions, (path, False): nulls})
     assert found == expected
+
+
+def test_a_flag_on_all_of_a_converters_rows_is_noticed():
+    rows = [(user, day, "AB"[day], user < 12) for user in range(20) for day in (0, 1)]
+    with pytest.warns(FitWarning, match=r"'conversion' marks every row .*12 have several"):
+        journeys = read(*rows, time_unit="d")
+    assert attribution.markov(journeys).warnings == journeys.warnings
+    assert read(*rows, (0, -1, "A", False), time_unit="d").warnings == ()
+
+
+def test_a_word_for_a_missing_id_is_noticed():
+    rows = [("NULL", 1, "A", 0), ("u", 1, "A", 1), ("NULL", 2, "B", 1), ("NULL", 3, "B", 0)]
+    with pytest.warns(FitWarning, match="'user' holds 'NULL' or the like in 3 rows"):
+        assert len(read(*rows, time_unit="d").warnings) == 1
