@@ -91,10 +91,15 @@ class Encoder:
         )
 
     def check_seen(self, encoded: Encoded) -> None:
-        """Warn of a categorical field in which no id is known, though most were in training."""
+        """Warn of a categorical or list field in which no id is known, though most were in training."""
         if len(encoded.indices) < _ENOUGH_ROWS:
             return
-        parts = zip(self.fields.categorical, self.vocabularies, encoded.indices.T, self.offsets, strict=False)
+        offsets = self.offsets[:-1]
+        list_offsets = offsets[len(offsets) - len(self.fields.lists) :]
+        parts = [
+            *zip(self.fields.categorical, self.vocabularies, encoded.indices.T, offsets, strict=False),
+            *zip(self.fields.lists, self.list_vocabularies, encoded.items, list_offsets, strict=True),
+        ]
         for name, vocabulary, rows, offset in parts:
             if 2 * vocabulary.counts[0] < vocabulary.counts.sum() and (rows == offset).all():
                 warn(

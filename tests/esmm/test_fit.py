@@ -1,5 +1,6 @@
 """From tables to predictions, against the simulator's truth and scikit-learn's scores."""
 
+import contextlib
 import logging
 import os
 import subprocess
@@ -98,7 +99,8 @@ def test_the_encoder_and_model_give_the_predictions(fit, rest):
 @pytest.mark.parametrize("value", ["never seen", None])
 def test_an_unseen_or_empty_id_is_treated_as_a_typical_one(fit, rest, field, value):
     usual = esmm.predict(fit, rest[:4000])
-    with pytest.warns(FitWarning, match=f"{field!r} holds no value"):
+    learnt = (field, value) == ("interests", None)  # the log has empty lists
+    with contextlib.nullcontext() if learnt else pytest.warns(FitWarning, match=f"{field!r} holds no value"):
         unknown = esmm.predict(fit, rest[:4000].with_columns(pl.lit(value, pl.String).alias(field)))
     assert 0.8 < unknown["ctr"].mean() / usual["ctr"].mean() < 1.25
     assert 0.6 < unknown["cvr"].mean() / usual["cvr"].mean() < 1.6
