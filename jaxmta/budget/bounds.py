@@ -24,6 +24,9 @@ def resolve(channels: Sequence[str], mix: np.ndarray, total: float, bounds: Boun
     if unknown := [name for name in bounds if name not in channels]:
         raise DataError(f"bounds names {unknown[0]!r}, which is not a paid channel. Use one of {list(channels)}.")
     lower, upper = np.array([_pair(name, bounds.get(name, (None, None))) for name in channels]).T
+    for name, low, high in zip(channels, lower, upper, strict=True):
+        if total > 1000 and (0 < low < 1 or 0 < high <= 1):
+            raise DataError(f"the bounds of {name!r} look like shares. Give them in money: multiply them by the total.")
     if not lower.sum() * (1 - 1e-9) <= total <= upper.sum() * (1 + 1e-9):
         reach = "up" if np.isinf(upper.sum()) else f"to {upper.sum():,.12g}"
         raise DataError(
@@ -35,7 +38,7 @@ def resolve(channels: Sequence[str], mix: np.ndarray, total: float, bounds: Boun
     start = np.where(start > 1e-9 * total, start, 0).clip(lower, upper)
     if leeway is not None:
         free = np.array([name not in bounds for name in channels])
-        lower = np.where(free, start * max(1 - leeway, 0), lower)
+        lower = np.where(free, start * (1 - leeway), lower)
         upper = np.where(free, np.minimum(start * (1 + leeway), total), upper)
     return Limits(lower, upper, start)
 

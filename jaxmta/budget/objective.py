@@ -26,7 +26,6 @@ def gain(shape: Shape, draw: Parameters, market: Market, spend: Float[Array, "ch
     return incremental(shape, draw, market.without + spend * market.bought, market.without, market.worth)
 
 
-@jax.jit
 def best_on_average(shape: Shape, draws: Parameters, market: Market, total: Array, limits: Limits) -> Solution:
     """The plan whose mean gain over the draws is greatest."""
 
@@ -36,7 +35,6 @@ def best_on_average(shape: Shape, draws: Parameters, market: Market, total: Arra
     return solve(mean_gain, total, *limits)
 
 
-@jax.jit
 def best_by_draw(shape: Shape, draws: Parameters, market: Market, total: Array, limits: Limits) -> Solution:
     """The best plan for each draw. They run in turn: under `vmap`, every one would wait for the slowest."""
     return jax.lax.map(lambda draw: solve(lambda spend: gain(shape, draw, market, spend), total, *limits), draws)

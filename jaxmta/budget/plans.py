@@ -9,8 +9,10 @@ import polars as pl
 from jaxmta import mmm, progress
 from jaxmta.budget import bounds as bounding
 from jaxmta.budget import objective
+from jaxmta.compiling import for_small_arrays
 from jaxmta.errors import DataError, check_count, check_number, warn
 from jaxmta.mmm import posterior, timeline
+from jaxmta.mmm.fitting import check_fit
 from jaxmta.records import record
 
 MOST_PERIODS = 2000
@@ -66,19 +68,18 @@ def allocate(
             None leaves them free, which trusts the curves far from the data.
         per_draw: Also find the best plan for each of up to 1,000 draws, to show how sure the best mix is.
     """
-    if not isinstance(fit, mmm.Fit):
-        raise DataError("budget.allocate takes what mmm.fit returns.")
+    check_fit(fit)
     check_number("total", total, above=True)
     check_count("periods", periods, most=MOST_PERIODS)
     if leeway is not None:
-        check_number("leeway", leeway)
+        check_number("leeway", leeway, high=1)
     data, total = fit.data, float(total)
     names, mix = data.names[: data.paid], _current_mix(data)
     limits = bounding.resolve(names, mix, total, {} if bounds is None else bounds, leeway)
     draws = {name: values[..., : data.paid] for name, values in fit.shape.select(fit.parameters).items()}
     market = _market(fit, periods)
     with jax.enable_x64(True):
-        best = jax.device_get(objective.best_on_average(fit.shape, draws, market, total, limits))
+        best = jax.device_get(for_small_arrays(objective.best_on_average)(fit.shape, draws, market, total, limits))
         by_draw = _by_draw(fit.shape, draws, market, total, limits) if per_draw else None
 
     columns = {
@@ -94,6 +95,11 @@ def allocate(
         columns |= {name: posterior.summary(np.asarray(by_draw.spend))[name] for name in ("mean", "low", "high")}
     converged = bool(best.converged) and (by_draw is None or by_draw.converged.mean() >= 0.95)
     messages = [f"the plan rests on a fit with a warning: {message}" for message in fit.warnings[len(data.warnings) :]]
+    if (rate := total / periods / data.spend.sum(axis=(1, 2)).max()) > 2:
+        messages.append(
+            f"the plan spends {rate:,.1f} times as much a period as the data ever did, where the curves are guesses. "
+            "Check total and periods."
+        )
     if not converged:
         messages.append("the search for the best plan did not settle. Narrow the bounds, or check the fit's curves.")
     for message in messages:
@@ -140,7 +146,7 @@ def _by_draw(
         for start in range(0, len(chosen), _DRAWS_A_CALL):
             block = np.resize(chosen[start : start + _DRAWS_A_CALL], _DRAWS_A_CALL)
             some = {name: values[block] for name, values in draws.items()}
-            found.append(jax.device_get(objective.best_by_draw(shape, some, market, total, limits)))
+            found.append(jax.device_get(for_small_arrays(objective.best_by_draw)(shape, some, market, total, limits)))
             bar.update(_DRAWS_A_CALL)
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(chosen)], *found)
 

@@ -15,13 +15,23 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     from jaxopt import ProjectedGradient
 
 _FLOOR = 1e-6
-_MOST_STEPS = 500
+_STEPS_A_ROUND = 10
+_MOST_ROUNDS = 50
+_MOST_ERROR = 3e-3  # a slope along the constraints, relative to the whole; it leaves about its square of the gain
+
+_Objective = Callable[[Array], tuple[Array, Array]]
 
 
 class Solution(NamedTuple):
     spend: Float[Array, "channel"]
     gain: Float[Array, "channel"]
     converged: Bool[Array, ""]  # false too if the bounds cannot meet the total, or the gain is not finite
+
+
+class _Ascent(NamedTuple):
+    shares: Array
+    error: Array
+    rounds: Array
 
 
 def solve(
@@ -44,10 +54,10 @@ def solve(
         return gain(shares * total)
 
     shares = project(jnp.divide(start, total), low, high, jnp.ones_like(low))
-    shares, settled = _optimum(by_share, low, high, shares)
+    shares, error = _optimum(by_share, low, high, shares)
     gains = by_share(shares)
     feasible = (jnp.abs(shares.sum() - 1) < 1e-5) & (low <= high + 1e-6).all()
-    return Solution(shares * total, gains, (settled > 0) & feasible & jnp.isfinite(gains).all())
+    return Solution(shares * total, gains, (error < _MOST_ERROR) & feasible & jnp.isfinite(gains).all())
 
 
 def _optimum(gain: Callable[[Array], Array], low: Array, high: Array, start: Array) -> tuple[Array, Array]:
@@ -59,8 +69,9 @@ def _optimum(gain: Callable[[Array], Array], low: Array, high: Array, start: Arr
 
     def search(_: object, start: Array) -> tuple[Array, Array]:
         starts = jnp.stack([start, best_on_grid(gain, low, high)])
-        ends, values, settled = jax.lax.map(lambda shares: _climb(value_and_slope, low, high, shares), starts)
-        return ends[values.argmax()], settled[values.argmax()].astype(start.dtype)
+        ends = jax.lax.map(lambda shares: _climb(value_and_slope, low, high, shares), starts)
+        best = jax.lax.map(gain, ends.shares).sum(axis=1).argmax()
+        return ends.shares[best], ends.error[best]
 
     def residual(shares: Array) -> Array:
         slope = value_and_slope(shares)[1]
@@ -73,12 +84,24 @@ def _optimum(gain: Callable[[Array], Array], low: Array, high: Array, start: Arr
     return jax.lax.custom_root(residual, start, search, solve_tangent, has_aux=True)
 
 
-def _climb(
-    value_and_slope: Callable[[Array], tuple[Array, Array]], low: Array, high: Array, start: Array
-) -> tuple[Array, Array, Array]:
-    """jaxopt's tolerances are absolute, so the loss is scaled to about 1. A small channel's curve bends sooner
-    than a large one's, so each share moves in proportion to its size."""
-    rate = start + 0.01 / len(start)
+def _climb(value_and_slope: _Objective, low: Array, high: Array, start: Array) -> _Ascent:
+    """Rounds of a few steps, each scaled afresh, until the gradient along the constraints vanishes."""
+    tolerance = max(1e-5, float(jnp.finfo(start.dtype).eps) ** 0.5)
+
+    def one_round(ascent: _Ascent) -> _Ascent:
+        shares, error = _steps(value_and_slope, low, high, ascent.shares, tolerance)
+        return _Ascent(shares, error, ascent.rounds + 1)
+
+    first = _Ascent(start, jnp.full((), jnp.inf, start.dtype), jnp.zeros((), jnp.int32))
+    return jax.lax.while_loop(lambda at: (at.error > tolerance) & (at.rounds < _MOST_ROUNDS), one_round, first)
+
+
+def _steps(value_and_slope: _Objective, low: Array, high: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
+    """Some of jaxopt's steps. Its tolerances are absolute, so the loss is scaled to about 1.
+
+    A small channel's curve bends sooner than a large one's, so each share moves in proportion to its size.
+    """
+    rate = start + 1e-4
     stretch = jnp.sqrt(rate)
     size = jnp.abs(value_and_slope(start)[1]) @ rate + jnp.finfo(start.dtype).tiny ** 0.5
 
@@ -86,12 +109,11 @@ def _climb(
         value, slope = value_and_slope(point * stretch)
         return -value / size, -slope * stretch / size
 
-    tolerance = max(1e-6, float(jnp.finfo(start.dtype).eps) ** 0.5)
     point, state = ProjectedGradient(
         loss,
         lambda point, _: project(point * stretch, low, high, rate) / stretch,
         value_and_grad=True,
-        maxiter=_MOST_STEPS,
+        maxiter=_STEPS_A_ROUND,
         maxls=40,
         tol=tolerance,
         acceleration=False,
@@ -99,5 +121,4 @@ def _climb(
         jit=True,
         unroll=False,
     ).run(start / stretch)
-    end = jnp.clip(point * stretch, low, high)
-    return end, value_and_slope(end)[0], state.error < max(1e-3, 10 * tolerance)
+    return jnp.clip(point * stretch, low, high), state.error

@@ -1,6 +1,5 @@
 """Running the sampler's chains from Python: a thread a core on a CPU, vectorised on an accelerator."""
 
-import functools
 import os
 import threading
 from collections.abc import Callable
@@ -11,22 +10,13 @@ import jax
 import numpy as np
 
 from jaxmta import progress
+from jaxmta.compiling import for_small_arrays
 from jaxmta.mmm import linear, sampler
 from jaxmta.mmm.density import Problem
 
 Method = Literal["threads", "vectorised"]
 
-_CPU_OPTIONS = {
-    "xla_cpu_experimental_ynn_fusion_type": "",  # this fusion fragments the heap in long loops
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes three kernels of each small sum
-    "xla_backend_optimization_level": 1,  # quicker to compile, and no slower at these sizes
-}
 _advance_all = jax.vmap(sampler.advance, (0, None, None))
-
-
-@functools.cache
-def _jit(function: Callable[..., Any]) -> Any:
-    return jax.jit(function, compiler_options=_CPU_OPTIONS if jax.default_backend() == "cpu" else None)
 
 
 def run(
@@ -54,10 +44,14 @@ def run(
         progress.bar("Sampling", chains * (warmup + draws)) as bar,
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
-        lowered = _jit(sampler.advance if method == "threads" else _advance_all).lower(starts[0], stretches[0], problem)
+        lowered = for_small_arrays(sampler.advance if method == "threads" else _advance_all).lower(
+            starts[0], stretches[0], problem
+        )
         advance = pool.submit(lowered.compile)  # meanwhile, this thread traces the second program
         complete = (
-            _jit(sampler.complete_all).lower(normal[0], np.zeros((draws, problem.size), dtype), problem).compile()
+            for_small_arrays(sampler.complete_all)
+            .lower(normal[0], np.zeros((draws, problem.size), dtype), problem)
+            .compile()
         )
 
         def walk(chain: sampler.Chain) -> sampler.Chain:

@@ -50,6 +50,11 @@ class Data:
         return [channel.name for channel in self.channels]
 
     @property
+    def control_labels(self) -> list[str]:
+        """The names of the columns of `control_values`."""
+        return [label for control in self.controls for label in control.labels]
+
+    @property
     def paid(self) -> int:
         """How many channels have spend."""
         return sum(channel.spend is not None for channel in self.channels)
@@ -110,20 +115,21 @@ def read(
 
     outcome = table.numbers(kpi, empty=np.nan)
     known = ~np.isnan(outcome)
+    _refuse_blank_end(table, kpi, media_columns, periods > periods[known].max(initial=-1))
     learnt = tuple(learn(table, name) for name in control_names)
     if sum(len(control.labels) for control in learnt) > MOST_COLUMNS:
         raise DataError(f"the controls make more than {MOST_COLUMNS} columns. Leave some out.")
     control_values = np.hstack([np.zeros((len(table), 0)), *(c.encode(table, known) for c in learnt)])
     cost = np.column_stack([_amounts(table, channel.spend) for channel in channels])[order, None]
     media = np.column_stack([_amounts(table, c.exposure or c.spend) for c in channels])[order, None]
-    price = _prices(table, revenue_per_unit)
+    price = _prices(table, revenue_per_unit, periods, sold=known & (outcome != 0))
     messages = tuple(_unmatched(channels, cost, media, calendar))
     for message in messages:
         warn(message)
     return Data(
         *(calendar, date, kpi, channels, learnt),
         *(outcome[order, None], cost, media, control_values[order, None]),
-        revenue_per_unit=None if price is None else price[order, None],
+        revenue_per_unit=price,
         warnings=messages,
     )
 
@@ -147,6 +153,15 @@ def _channels(spend: dict[str, str], exposure: Mapping[str, str], organic: dict[
     return (*paid, *(Channel(name, None, column) for name, column in organic.items()))
 
 
+def _refuse_blank_end(table: tables.Table, kpi: str, media_columns: list[str], after_last_kpi: np.ndarray) -> None:
+    """A template's unused rows would count as dark periods, which shifts ROAS, the current mix and a plan's start."""
+    if after_last_kpi.all():
+        raise DataError(f"column {kpi!r} of {table.name} is empty in every row. Name the column that holds the KPI.")
+    if after_last_kpi.any() and not any(table.numbers(name, empty=0)[after_last_kpi].any() for name in media_columns):
+        remedy = "Remove these closing rows, which hold neither a KPI nor any media."
+        table.refuse(after_last_kpi, kpi, "is empty", remedy)
+
+
 def _amounts(table: tables.Table, column: str | None) -> np.ndarray:
     if column is None:
         return np.zeros(len(table))
@@ -156,12 +171,20 @@ def _amounts(table: tables.Table, column: str | None) -> np.ndarray:
     return values
 
 
-def _prices(table: tables.Table, revenue_per_unit: str | float | None) -> np.ndarray | None:
-    if isinstance(revenue_per_unit, str):
-        return table.numbers(revenue_per_unit, minimum=0)
-    if revenue_per_unit is not None:
+def _prices(
+    table: tables.Table, revenue_per_unit: str | float | None, periods: np.ndarray, sold: np.ndarray
+) -> np.ndarray | None:
+    """Each period's price. One with no sales may have none, and takes its neighbours', since carryover lands there."""
+    if not isinstance(revenue_per_unit, str):
+        if revenue_per_unit is None:
+            return None
         check_number("revenue_per_unit", revenue_per_unit, above=True)
-    return None if revenue_per_unit is None else np.full(len(table), float(revenue_per_unit))
+        return np.full((len(table), 1), float(revenue_per_unit))
+    prices = table.numbers(revenue_per_unit, empty=0, minimum=0)
+    missing = (prices == 0) & (sold | (not prices.any()))
+    table.refuse(missing, revenue_per_unit, "is empty or 0", "Give a price for each period that has sales.")
+    by_period = prices[np.argsort(periods)]
+    return np.interp(np.arange(len(table)), np.flatnonzero(by_period), by_period[by_period > 0])[:, None]
 
 
 def _unmatched(

@@ -62,6 +62,5 @@ def _labels(fit: Fit, name: str, size: int) -> list[str] | list[None]:
     if name == "split" or name in fit.shape.select(fit.draws):
         return fit.data.names
     if (columns := baseline.control_terms(fit.data, fit.model).get(name)) is not None:
-        labels = [label for control in fit.data.controls for label in control.labels]
-        return [labels[column] for column in columns]
+        return [fit.data.control_labels[column] for column in columns]
     return [None] if size == 1 else [str(number + 1) for number in range(size)]

@@ -1,6 +1,5 @@
 """Fitting a media mix model."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jax
@@ -8,7 +7,7 @@ import numpy as np
 
 from jaxmta import keys
 from jaxmta.errors import DataError, check_choice, check_count, check_number, warn
-from jaxmta.mmm import baseline, convergence, sampler
+from jaxmta.mmm import baseline, convergence, pitfalls, sampler
 from jaxmta.mmm import chains as running
 from jaxmta.mmm import frame as frames
 from jaxmta.mmm.data import Data
@@ -58,6 +57,12 @@ class Fit:
         )
 
 
+def check_fit(value: object) -> None:
+    """Refuse anything but a media mix fit."""
+    if not isinstance(value, Fit):
+        raise DataError(f"this takes what mmm.fit returns, not a {type(value).__name__}.")
+
+
 def fit(
     data: Data,
     model: Model | None = None,
@@ -91,29 +96,7 @@ def fit(
     widths = {name: basis.shape[-1] for name, basis in baseline.bases(data, model, frame, frame.periods).items()}
     found = {name: values[..., : widths.get(name)] for name, values in samples.draws.items()}
     checks = convergence.assess(found, samples.divergent, samples.leapfrog_steps)  # type: ignore[arg-type]
-    messages = (*checks.problems, *_unidentified(data, frame))
+    messages = (*checks.problems, *pitfalls.find(data, frame))
     for message in messages:
         warn(message)
     return Fit(data, model, frame, found, checks, (*data.warnings, *messages))  # type: ignore[arg-type]
-
-
-def _unidentified(data: Data, frame: frames.Frame) -> Iterator[str]:
-    """Messages about columns that cannot show their effect, because they do not vary on their own."""
-    media = data.media[frame.first - frame.lags + 1 : frame.last + 1].reshape(-1, len(data.names))
-    steady = media.std(axis=0) <= 0.01 * media.mean(axis=0)
-    for name in np.array(data.names)[steady].tolist():
-        yield (
-            f"channel {name!r} barely varies, so its effect is not identified: its ROAS is the prior's. "
-            "Vary its spend, or give it a prior that you believe."
-        )
-    labels = [label for control in data.controls for label in control.labels]
-    controls = np.nan_to_num(data.control_values[frame.first - frame.lags + 1 : frame.last + 1])
-    columns = np.hstack([media[:, ~steady], controls.reshape(len(media), -1)])
-    names = [*np.array(data.names)[~steady].tolist(), *labels]
-    with np.errstate(all="ignore"):
-        together = np.triu(np.abs(np.atleast_2d(np.corrcoef(columns.T))) > 0.999, 1) if names else np.zeros((0, 0))
-    for one, other in np.argwhere(together[: (~steady).sum()]):
-        yield (
-            f"{names[one]!r} and {names[other]!r} move as one, so their effects are not identified apart: the "
-            "split between them is the prior's. Merge them, or leave one out."
-        )

@@ -31,6 +31,12 @@ class Part:
     function: Callable[..., Any]
     priors: Mapping[str, dist.Distribution]
 
+    def __post_init__(self) -> None:
+        if not callable(self.function) or not isinstance(self.priors, Mapping):
+            raise DataError("a Part takes a function, and then {parameter: distribution}.")
+        for name, prior in self.priors.items():
+            _check_prior(name, prior)
+
 
 def carryover_part(choice: str | Part, longest_lag: float) -> Part:
     """A built-in carryover by name, or the user's own."""
@@ -100,6 +106,8 @@ class Model:
         length = tables.duration(self.max_lag, "max_lag")
         if not isinstance(self.max_lag, str):
             object.__setattr__(self, "max_lag", f"{length}us")
+        if not isinstance(self.priors, Mapping):
+            raise DataError(f"priors={self.priors!r} must be {{parameter: distribution}}.")
         copied = {name: dict(prior) if isinstance(prior, Mapping) else prior for name, prior in self.priors.items()}
         object.__setattr__(self, "priors", copied)
         for name, prior in copied.items():

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxmta import padding
+from jaxmta.compiling import for_small_arrays
 from jaxmta.mmm.effects import Shape
 
 _VALUES_A_CHUNK = 500_000
@@ -45,10 +46,9 @@ def _chunks(function: Callable[..., Any], shape: Shape, parameters: Mapping[str,
     for start in range(0, count, size):
         chunk = {name: padding.pad(values[start : start + size], size, fill=1) for name, values in parameters.items()}
         with jax.enable_x64(True):
-            found = jax.device_get(_over_chunk(function, shape, chunk, arrays))
+            found = jax.device_get(for_small_arrays(_over_chunk, (0,))(function, shape, chunk, arrays))
         yield jax.tree.map(lambda leaf, kept=count - start: leaf[:kept], found)
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def _over_chunk(function: Callable[..., Any], shape: Shape, chunk: Mapping[str, jax.Array], arrays: Any) -> Any:
     return jax.vmap(lambda draw: function(shape, draw, *arrays))(chunk)

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from jaxmta import keys, padding, tables
-from jaxmta.errors import check_choice
+from jaxmta.errors import check_choice, warn
 from jaxmta.mmm import baseline, posterior, scenario, timeline
 from jaxmta.mmm.effects import components, expected
-from jaxmta.mmm.fitting import Fit
+from jaxmta.mmm.fitting import Fit, check_fit
 
 
 def predict(
@@ -31,11 +31,13 @@ def predict(
     Args:
         controls: "last_year" fills in the future controls that the source lacks from 52 weeks before.
     """
+    check_fit(fit)
     check_choice("controls", controls, (None, "last_year"))
     if source is None:
         rows = scenario.as_observed(fit.data)
     else:
         rows = scenario.read(fit.data, source, controls is not None, date_format, **options)
+    _warn_of_unknown_effects(fit, rows)
     parameters = fit.parameters
     means = posterior.each(expected, fit.shape, parameters, *_inputs(fit, rows))[:, rows.periods - rows.periods.min()]
     drift = parameters.get("curve_amplitude", np.zeros(1))[:, None] * baseline.drift(fit.frame, rows.periods)
@@ -52,7 +54,7 @@ def contributions(fit: Fit, *, start: object = None, end: object = None) -> pl.D
     These add up to `fitted`, which stands beside the observed `kpi`. A control counts from its mean, so the
     baseline is the KPI with no media and average controls.
     """
-    data, periods = fit.data, np.array(timeline.select(fit, start, end))
+    periods, data = np.array(timeline.select(fit, start, end)), fit.data
     rows = scenario.Scenario(periods, data.media, data.control_values[periods])
     found = posterior.mean(components, fit.shape, fit.parameters, *_inputs(fit, rows))
     media, terms = jax.tree.map(lambda part: fit.frame.kpi_scale * part[: len(periods)].sum(axis=1), found)
@@ -71,6 +73,16 @@ def contributions(fit: Fit, *, start: object = None, end: object = None) -> pl.D
         "fitted": sum(parts.values()),
     }
     return pl.DataFrame(totals | parts, nan_to_null=True)
+
+
+def _warn_of_unknown_effects(fit: Fit, rows: scenario.Scenario) -> None:
+    changed = ~np.isclose(rows.control_values, fit.frame.control_mean) & ~np.isnan(rows.control_values)
+    unknown = (changed[rows.periods > fit.frame.last] & np.isinf(fit.frame.control_scale)).any(axis=(0, 1))
+    for place in np.flatnonzero(unknown):
+        warn(
+            f"control {fit.data.control_labels[place]!r} never changed in the fitted periods, so its effect is "
+            "unknown, and this forecast leaves its new values out."
+        )
 
 
 def _inputs(fit: Fit, rows: scenario.Scenario) -> tuple[np.ndarray, Mapping[str, np.ndarray]]:

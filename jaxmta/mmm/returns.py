@@ -41,9 +41,9 @@ def response_curves(
 
     The columns are channel, multiplier (0 to 2 by default), spend, mean, median, low and high.
     """
-    scales = list(np.arange(21) / 10 if multipliers is None else multipliers)
-    if not scales:
-        raise DataError("multipliers is empty. Give some, such as [0.5, 1, 2].")
+    scales = np.arange(21) / 10 if multipliers is None else multipliers
+    if not isinstance(scales, Iterable) or not (scales := list(scales)):
+        raise DataError(f"multipliers={multipliers!r} must be a list of numbers, such as [0.5, 1, 2].")
     for scale in scales:
         check_number("multipliers", scale)
     periods, parameters = timeline.select(fit, start, end), fit.parameters

@@ -42,17 +42,26 @@ def read(
             f"carry over. Give every period from {calendar.label(len(data))}, the first after the data."
         )
     media = timeline.extended(data, data.media, 0, max(periods.max() + 1, len(data)))
-    media[periods, 0] = np.column_stack([_media(data, table, place) for place in range(len(data.channels))])
+    media[periods, 0] = np.column_stack([_media(data, table, periods, place) for place in range(len(data.channels))])
     return Scenario(periods, media, _controls(data, table, periods, repeat_controls))
 
 
-def _media(data: Data, table: tables.Table, place: int) -> np.ndarray:
-    """A channel's exposure if the table has it, or else what its spend buys."""
+def _media(data: Data, table: tables.Table, periods: np.ndarray, place: int) -> np.ndarray:
+    """A channel's exposure if the table has it, or else what its spend buys: in the past, at that period's price."""
     name, spend, exposure = data.channels[place]
+    past = periods < len(data)
+    spent, shown = (series[periods.clip(max=len(data) - 1), 0, place] for series in (data.spend, data.media))
+    cost = table.numbers(spend, minimum=0) if spend is not None and spend in table else None
     if exposure is not None and exposure in table:
-        return table.numbers(exposure, minimum=0)
-    if spend is not None and spend in table:
-        return table.numbers(spend, minimum=0) / timeline.prices(data)[place]
+        given = table.numbers(exposure, minimum=0)
+        if spend is not None and cost is not None:
+            ignored = past & ~np.isclose(cost, spent, rtol=1e-3) & np.isclose(given, shown, rtol=1e-6)
+            remedy = f"The effect follows {exposure!r}: change that too, or leave it out so that spend buys it."
+            table.refuse(ignored, spend, "differs from the data while its exposure does not", remedy)
+        return given
+    if cost is not None:
+        bought = np.where(past & (spent > 0), shown / np.where(spent > 0, spent, 1), 1 / timeline.prices(data)[place])
+        return np.where(past & (cost == spent), shown, cost * bought)
     raise DataError(f"{table.name} has no column {spend or exposure!r} for channel {name!r}. Add it, with 0 for none.")
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from jaxmta.errors import DataError
 from jaxmta.mmm.calendar import ONE_DAY
 from jaxmta.mmm.data import Data
-from jaxmta.mmm.fitting import Fit
+from jaxmta.mmm.fitting import Fit, check_fit
 
 DAYS_OF_REFERENCE = 364
 
@@ -37,6 +37,7 @@ def prices(data: Data) -> np.ndarray:
 
 def select(fit: Fit, start: object, end: object) -> range:
     """The periods dated from `start` to `end`, both included. By default, those that the model explains."""
+    check_fit(fit)
     calendar, first, last = fit.data.calendar, fit.frame.first, fit.frame.last
     if start is not None:
         first = max(int(calendar.periods(calendar.date_of(start, "start") - ONE_DAY)) + 1, 0)

@@ -15,6 +15,8 @@ from jaxmta.tables import times
 from jaxmta.tables.cells import Unreadable
 from jaxmta.tables.headers import canonical
 
+_WITHOUT_A_DAY = r"\d{4}[-/ ]\d\d?|\d\d?[-/. ]\d{4}|[a-z]+\W+\d+|\d{4}-?w\d\d"
+
 
 def duration(value: object, option: str, time_unit: str | None = None) -> int:
     """Microseconds in `"30d"`, `"1.5 hours"`, a timedelta, or a number of `time_unit`."""
@@ -44,6 +46,8 @@ def moment(value: object, option: str, time_unit: str | None = None, date_format
     column = pl.Series([value])
     is_iso = isinstance(value, str) and re.match(r"\s*\d{4}-\d\d-\d\d", value)
     numeric = times.is_numeric(column) and date_format is None
+    if isinstance(value, str) and not numeric and re.fullmatch(_WITHOUT_A_DAY, value.strip().lower()):
+        raise DataError(f"{option}={value!r} names no day. Write it as 2024-03-31.")
     try:
         if not numeric:
             parsed = times.parse(column, None if is_iso else date_format)

@@ -43,6 +43,10 @@ def read(path: Path, wanted: Wanted, encoding: str) -> Sheet:
             f"row {spilled.arg_true()[0] + index + 2} of {path.name} has more cells than the header. "
             f"Put quotes around any cell that holds a {separator!r}."
         )
+    first = [(cells.to_series(place) == header[place]) for place in list(positions.values())[:2]]
+    if len(first) == 2 and (again := first[0] & first[1]).any():
+        row = again.arg_true()[0] + index + 2
+        raise DataError(f"row {row} of {path.name} repeats the header. Remove it, or save each export as its own file.")
     return assemble(path.name, cells[:, :width], positions, index + 1, separator)
 
 
@@ -64,11 +68,11 @@ def _fields(line: str, separator: str) -> list[str]:
 
 
 def _find_header(lines: list[str], wanted: Wanted) -> tuple[int, str]:
-    """The line and separator with the most wanted names; among equals, the most cells, then the first."""
+    """The first line with the most wanted names, unless it is a lone title; and the separator that cuts it most."""
 
-    def merit(candidate: tuple[int, str]) -> tuple[int, int]:
+    def merit(candidate: tuple[int, str]) -> tuple[int, bool, int, int]:
         fields = _fields(lines[candidate[0]], candidate[1])
-        return wanted.count_in(fields), len(fields)
+        return wanted.count_in(fields), sum(map(bool, fields)) > 1, -candidate[0], len(fields)
 
     return max(itertools.product(range(len(lines)), _SEPARATORS), key=merit)
 

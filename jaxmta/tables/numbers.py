@@ -27,7 +27,8 @@ def evident_mark(column: pl.Series) -> str | None:
     """The decimal mark of a column that reads as numbers under one of the two marks only."""
     words = plain(column).drop_nulls()
     marks = [mark for mark in ".," if not _read(words, mark).has_nulls()]
-    return marks[0] if len(marks) == 1 else None
+    is_label = words.str.contains(r"^0\d").any()  # such as the month 01.2024
+    return marks[0] if len(marks) == 1 and not is_label else None
 
 
 def mostly(column: pl.Series) -> bool:
@@ -44,6 +45,8 @@ def _from_text(column: pl.Series, decimal: str | None, usual_mark: Callable[[], 
     words = plain(column)
     signs = words.str.extract(f"({_CURRENCY})")
     refuse(signs != signs.forward_fill().shift(), "changes currency", "Convert the column to one currency.")
+    if (percent := words.str.ends_with("%")).any():
+        refuse(~percent & (words != "0"), "lacks the % that other cells have", "Write the whole column one way.")
     readings = {mark: _read(words, mark) for mark in decimal or ".,"}
     whole = {mark: values for mark, values in readings.items() if values.null_count() == words.null_count()}
     if not whole:
@@ -52,7 +55,8 @@ def _from_text(column: pl.Series, decimal: str | None, usual_mark: Callable[[], 
         raise Unreadable(nearest.is_null() & words.is_not_null(), "is not a number", remedy)
     if len(whole) == 1 or whole["."].equals(whole[","]):
         return next(iter(whole.values()))
-    if mark := usual_mark():
+    mark = usual_mark()
+    if mark and not (signs.count() and (whole[mark] != whole[mark].round(2)).any()):  # money seldom has 3 decimals
         return whole[mark]
     remedy = "Say which mark is the decimal one: pass decimal='.' or decimal=','."
     raise Unreadable(whole["."] != whole[","], "could hold either decimals or thousands", remedy)
@@ -70,6 +74,7 @@ def _read(words: pl.Series, decimal: str) -> pl.Series:
     digits = rf"(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
     bare = (
         pl.first()
+        .str.replace(rf"^(?:(?:{_CURRENCY}) *-|- *(?:{_CURRENCY}))$", "0")  # as accountants write it
         .str.replace_all(rf" ?(?:{_CURRENCY}) ?", "")
         .str.replace("−", "-")
         .str.replace(r"^\((.*)\)$", "-$1")

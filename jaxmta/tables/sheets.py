@@ -1,5 +1,7 @@
 """A sheet: the data rows of one file or frame, each with the number under which its user sees it."""
 
+import math
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +10,13 @@ import polars.selectors as cs
 
 from jaxmta.errors import DataError
 
-_TOTAL = r"(?i)^\s*(grand |sub-?)?(totals?|sum|summe|gesamt)\s*(:.*)?$"
+_TOTAL = r"(?i)^\s*(grand |sub-?)?(totals?|sum|summe|gesamt)\b"
 
 
 class Sheet(NamedTuple):
     name: str
     columns: pl.DataFrame  # the wanted columns, under the names that were asked for
     rows: np.ndarray
-    sample: pl.DataFrame  # the first rows of every text column, which show how the file writes numbers
     separator: str  # of a text file; a comma for anything else
 
 
@@ -30,7 +31,7 @@ def assemble(
             cells, rows = cells.filter(filled), rows[filled.to_numpy()]
     _refuse_totals(name, cells, rows)
     columns = pl.DataFrame({label: cells.to_series(position) for label, position in positions.items()})
-    return Sheet(name, columns, rows, cells.head(1000).select(cs.string()), separator)
+    return Sheet(name, columns, rows, separator)
 
 
 def _filled(cells: pl.DataFrame) -> pl.Series:
@@ -45,10 +46,23 @@ def _filled(cells: pl.DataFrame) -> pl.Series:
 
 
 def _refuse_totals(name: str, cells: pl.DataFrame, rows: np.ndarray) -> None:
-    """Refuse an opening or closing row labelled as a total, which would count everything twice."""
-    if cells.height < 3:
-        return
-    for index in (-1, 0):
-        for column in cells.select(cs.string()):
-            if column.gather([index]).str.contains(_TOTAL).any() and (column == column[index]).sum() == 1:
-                raise DataError(f"row {rows[index]} of {name} is a total ({column[index]!r}). Remove that row.")
+    """Refuse a total among the opening or closing rows, which would count everything twice.
+
+    It is either labelled as one and no more, or has a likely label, or none, and a cell that sums its column.
+    """
+    texts = cells.select(cs.string())
+    for index in (-1, -2, 0) if cells.height >= 3 and texts.width else ():
+        labelled = [column for column in texts if column.gather([index]).str.contains(_TOTAL).any()]
+        labels = [column[index] for column in labelled if (column == column[index]).sum() == 1]
+        plain = any(re.fullmatch(_TOTAL + r"\s*(:.*)?", label) for label in labels)
+        unnamed = cells.dtypes[0] == pl.String and not cells[index, 0]
+        if plain or ((labels or unnamed) and any(_sums_the_rest(column, index) for column in cells)):
+            raise DataError(f"row {rows[index]} of {name} is a total of the others. Remove that row.")
+
+
+def _sums_the_rest(column: pl.Series, index: int) -> bool:
+    if column.dtype == pl.String:
+        column = column.str.replace_all(r"[,\s\p{Sc}]", "").cast(pl.Float64, strict=False)
+    if not column.dtype.is_numeric() or not column[index] or (column != 0).sum() < 3:
+        return False
+    return math.isclose(column.sum(), 2 * column[index], rel_tol=1e-6)

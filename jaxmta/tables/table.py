@@ -154,12 +154,10 @@ class Table:
             return times.from_numbers(column, time_unit)
 
     def _usual_mark(self) -> str | None:
-        """The decimal mark that other columns show, or else a point where commas separate the cells."""
-        sheet = self._sheets[0]
-        marks = {numbers.evident_mark(column) for column in sheet.sample} - {None}
-        if len(marks) == 1:
-            return marks.pop()
-        return "." if sheet.separator == "," else None
+        """The decimal mark that the other wanted columns show; where commas separate the cells, only a point."""
+        marks = {numbers.evident_mark(column) for column in self._columns.head(1000) if column.dtype == pl.String}
+        marks = (marks - {None}) | ({"."} if self._sheets[0].separator == "," else set())
+        return marks.pop() if len(marks) == 1 else None
 
     def _refuse_empty(self, values: pl.Series, name: str, remedy: str = "Fill it in, or remove the row.") -> None:
         if values.has_nulls():

@@ -139,6 +139,8 @@ def _with_format(column: pl.Series, date_format: str) -> pl.Series:
     if values.null_count() > words.null_count():
         problem = f"is not a real date of the form {date_format}"
         refuse(values.is_null() & plain(words).is_not_null(), problem, "Correct the cell, or date_format.")
+    remedy = "Use %y in date_format for a year of two digits."
+    refuse(values < -350_000 * DAY, "is before the year 1000", remedy)
     return values
 
 
@@ -148,8 +150,9 @@ def _days(dates: pl.Series, plausible: Callable[[pl.Series], bool]) -> pl.Series
     orders = [_DAY_FIRST, _MONTH_FIRST]
     if distinct.str.contains(r"^\d\d?\.\d\d?\.\d+$").all():
         orders = [_DAY_FIRST]
-    elif distinct.str.contains(r"^\d\d-\d\d-\d\d$").all():
-        orders.append(_YEAR_FIRST)
+    elif distinct.str.contains(r"^\d\d[-/]\d\d[-/]\d\d$").all():
+        steady_start = distinct.str.head(2).n_unique() < distinct.str.tail(2).n_unique()
+        orders += [_YEAR_FIRST] if steady_start or "-" in distinct[0] else []
     spaced = (
         distinct.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
         .str.replace(r"([a-z]{3})[a-z]+", "$1")

@@ -56,6 +56,8 @@ def test_a_fixed_channel_stays(fit, total, fixed):
         ({"bounds": {"tv": (0, 1)}}, "'tv'"),
         ({"bounds": {"a": (5, 1)}}, "upper bound of 'a'"),
         ({"bounds": [(0, 1)] * 3}, "by name"),
+        ({"bounds": {"a": (0.2, 0.6)}}, "look like shares"),
+        ({"leeway": 30}, "leeway"),
         ({"total": 0}, "total"),
     ],
 )
@@ -91,6 +93,11 @@ def test_each_draw_gets_its_own_best_plan(fit, tmp_path):
     assert (found.table()["high"] - found.table()["low"]).max() > 100
     jaxmta.save(found, tmp_path / "plan.npz")
     assert_frame_equal(jaxmta.load(tmp_path / "plan.npz").schedule(), found.schedule())
+
+
+def test_a_total_far_beyond_the_data_warns(fit):
+    with pytest.warns(FitWarning, match="10.0 times as much"):
+        plan(fit, total=10 * 160 * 13)
 
 
 def test_a_fit_s_warning_follows_it_into_the_plan(fit):

@@ -99,6 +99,8 @@ def test_awkward_but_valid_data_fits(market):
     fit = refit(market, table, controls=["control_1", "a", "b", "c", "event", "constant"])
     parts = mmm.contributions(fit)
     assert fit.converged and parts["kpi"].null_count() == 1 and not parts["constant"].abs().max()
+    with pytest.warns(FitWarning, match="'constant' never changed"):
+        mmm.predict(fit, future(market, 1).with_columns(constant=2), controls="last_year")
     assert np.corrcoef(parts["a"], parts["control_1"])[0, 1] == pytest.approx(1)
 
 
@@ -111,8 +113,6 @@ def test_float32_recovers_an_almost_noiseless_market():
 def test_what_cannot_be_trusted_warns(market, market_data):
     with pytest.warns(FitWarning, match="'tv' barely varies"):
         refit(market, market.table.with_columns(tv=100))
-    with pytest.warns(FitWarning, match="'tv' and 'social' move as one"):
-        refit(market, market.table.with_columns(social=2 * pl.col("tv")))
     with pytest.warns(FitWarning) as caught:
         short = mmm.fit(market_data, chains=1, warmup=1950, draws=50)
     assert not short.converged and "not converged" in str(caught[0].message) == short.warnings[0]

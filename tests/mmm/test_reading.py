@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from jaxmta import DataError, FitWarning, mmm
+from jaxmta.mmm import frame, pitfalls
 
 WEEKS = np.datetime64("2024-01-01") + np.timedelta64(7, "D") * np.arange(20)
 TABLE = pl.DataFrame(
@@ -82,6 +83,7 @@ def with_cell(name, row, value):
         (with_cell("grp", 3, "tbc"), {"controls": "grp"}, "'grp' .* not a number in row 4"),
         (with_cell("grp", 3, None), {"controls": "grp"}, "'grp' .* empty in row 4"),
         (TABLE.with_columns(web=0), {}, "'web' .* 0 in every row"),
+        (with_cell("sales", 19, None).with_columns(pl.col("tv", "web") * (np.arange(20) < 19)), {}, "row 20. Remove"),
         (TABLE, {"controls": ["sales"]}, "'sales' more than once"),
         (TABLE, {"exposure": {"radio": "grp"}}, "'radio'"),
         (TABLE, {"spend": []}, "names no column"),
@@ -125,6 +127,26 @@ def test_spend_and_exposure_that_do_not_match():
 def test_bad_models(options, message):
     with pytest.raises(DataError, match=message):
         mmm.prepare(read(TABLE), mmm.Model(**options))
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (TABLE.with_columns(tv=100), {}, "'tv' barely varies"),
+        (TABLE.with_columns(web=2 * pl.col("tv")), {}, "'tv' and 'web' move as one"),
+        (TABLE, {"controls": "views"}, "'web' and 'views' move as one"),
+        (TABLE.with_columns(money=9 * pl.col("sales")), {"controls": "money"}, "'money' all but copies the KPI"),
+        (
+            TABLE.with_columns(all=pl.col("grp") * 9 + pl.col("web"), grp=pl.col("grp") * 9),
+            {"spend": ["grp", "web", "all"]},
+            "'all' is the sum",
+        ),
+        (with_cell("sales", 19, "400"), {}, "2024-05-13 is far below"),
+    ],
+)
+def test_pitfalls(table, options, message):
+    data = read(table, **options)
+    assert any(message in found for found in pitfalls.find(data, frame.measure(data, mmm.Model())))
 
 
 def test_a_channel_that_ran_only_before_the_modelled_periods():

@@ -110,3 +110,27 @@ def test_past_rows_replace_the_data_s_spend(known_fit):
     spend[[20, 22]] = 500, 0
     found = mmm.predict(known_fit({"tv": FLIGHTS}), pl.DataFrame({"week": WEEKS[:60], "tv": spend})[[20, 22]])
     np.testing.assert_allclose(found["mean"], effect(spend)[[20, 22]])
+
+
+def test_a_past_what_if_buys_exposure_at_that_period_s_price(known_fit):
+    cost = FLIGHTS * np.linspace(1, 2, 60)
+    fit = known_fit({"tv": cost}, columns={"views": FLIGHTS}, exposure={"tv": "views"})
+    doubled = {"week": WEEKS[:60], "tv": 2 * cost}
+    np.testing.assert_allclose(mmm.predict(fit, doubled)["mean"][7:], effect(2 * FLIGHTS)[7:])
+    with pytest.raises(DataError, match="differs from the data while its exposure does not"):
+        mmm.predict(fit, doubled | {"views": FLIGHTS})
+
+
+@pytest.mark.parametrize("blank", [np.nan, 0.0])
+def test_periods_with_no_sales_need_no_price(known_fit, blank):
+    columns = {"sales": np.r_[np.arange(1.0, 53), np.full(8, np.nan)], "price": np.r_[np.full(52, 3.0), [blank] * 8]}
+    found, wanted = (known_fit({"tv": FLIGHTS}, columns=columns, revenue_per_unit=price) for price in ("price", 3))
+    assert mmm.roas(found)["mean"][0] == pytest.approx(mmm.roas(wanted)["mean"][0])
+    with pytest.raises(DataError, match=r"'price'.*row 53"):
+        known_fit({"tv": FLIGHTS}, columns={"price": columns["price"]}, revenue_per_unit="price")
+
+
+@pytest.mark.parametrize("function", [mmm.roas, mmm.response_curves, mmm.contributions, mmm.predict, mmm.diagnose])
+def test_results_need_a_fit(known_fit, function):
+    with pytest.raises(DataError, match="not a Data"):
+        function(known_fit({"tv": FLIGHTS}).data)

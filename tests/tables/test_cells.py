@@ -25,6 +25,7 @@ def stamps(times):
         (["1.234,50 €", "1.000", "−2"], [1234.5, 1000, -2]),
         (["1\u00a0234,5", "１２"], [1234.5, 12]),
         (["1,234", "12"], [1234, 12]),
+        ([" $-   ", "$1,234"], [0, 1234]),
         (["1.234", "12"], [1.234, 12]),
         (["0,125", "1,234"], [0.125, 1.234]),
         (["12,34,567", "1'000"], [1234567, 1000]),
@@ -44,11 +45,21 @@ def test_what_is_not_a_number_names_its_row(cell):
 def test_thousands_or_decimals_is_settled_by_the_file_or_an_option(tmp_path):
     def read(other, **options):
         (tmp_path / "a.csv").write_text(f"x;y\n1.250;{other}\n800;1\n")
-        return tables.read(tmp_path / "a.csv", ["x"], **options).numbers("x")[0]
+        return tables.read(tmp_path / "a.csv", ["x", "y"], **options).numbers("x")[0]
 
     assert (read("0,5"), read("0.5"), read("5", decimal=",")) == (1250, 1.25, 1250)
-    with pytest.raises(DataError, match="decimal="):
-        read("5")
+    for other in ("5", "01.2024"):
+        with pytest.raises(DataError, match="decimal="):
+            read(other)
+
+
+def test_a_doubtful_mark_is_never_settled_by_an_unrelated_column():
+    assert tables.read({"x": ["1,234", "987"], "ids": ["3,5", "7"]}, ["x"]).numbers("x")[0] == 1234
+    for columns in ({"x": ["1,234", "987"], "y": ["3,5", "7"]}, {"x": ["1.234 €", "987 €"]}):
+        with pytest.raises(DataError, match="decimal="):
+            tables.read(columns, columns).numbers("x")
+    with pytest.raises(DataError, match="lacks the %"):
+        column("12%", "12").numbers("x")
 
 
 @given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5), st.booleans())
@@ -133,6 +144,14 @@ def test_an_order_that_nothing_settles_names_the_option():
     assert str(table.dates("x", date_format="%m/%d/%Y")[1]) == "2024-02-01"
 
 
+def test_years_of_two_digits():
+    assert stamps(column("15/01/24", "16/01/24").times("x")[0])[0] == datetime.datetime(2024, 1, 15)
+    with pytest.raises(DataError, match="date_format"):
+        column("24/01/15", "24/01/16").times("x")
+    with pytest.raises(DataError, match="%y"):
+        column("01/02/24").times("x", date_format="%d/%m/%Y")
+
+
 def test_one_column_settles_the_order_of_another():
     table = tables.read({"a": ["01/02/2024", "02/02/2024"], "b": ["13/02/2024", ""]}, ["a", "b"])
     a, b = table.times("a", "b", optional=["b"])
@@ -172,7 +191,8 @@ def test_arguments():
     for bad in (7, "0d", "1m", "soon"):
         with pytest.raises(DataError, match="within"):
             tables.duration(bad, "within")
-    with pytest.raises(DataError, match="as_of"):
-        tables.moment("01/02/2024", "as_of")
+    for bad in ("01/02/2024", "2024-03", "Mar 2024", "2024-W05"):
+        with pytest.raises(DataError, match="as_of"):
+            tables.moment(bad, "as_of")
     with pytest.raises(DataError, match="more than once"):
         tables.names(["tv", "TV"], "spend")

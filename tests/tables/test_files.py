@@ -120,6 +120,9 @@ def test_other_encodings_need_the_option(tmp_path, encoding):
     [
         ("", "is empty"),
         ("week,sales,id,name\n", "no rows"),
+        (CLEAN + "Total (all),4254.5,,\n", "row 5 of sales.csv is a total"),
+        (CLEAN + ",4254.5,,\n", "row 5 of sales.csv is a total"),
+        (CLEAN + CLEAN.replace("\n", ",\n"), "row 5 of sales.csv repeats the header"),
         (CLEAN + "Source: finance\n", "last row of sales.csv .'Source: finance'. has fewer cells"),
         (CLEAN[:-8], "last row of sales.csv .* has fewer cells"),
         (CLEAN + "Total,4254.5,,\n", "row 5 of sales.csv is a total"),
@@ -150,6 +153,10 @@ def test_sources_that_are_not_tables(tmp_path):
     ]:
         with pytest.raises(DataError, match=message):
             contents(source)
+
+
+def test_a_name_that_starts_like_a_total_is_data():
+    assert len(tables.read({"shop": ["a", "b", "Total Wine"], "sales": [1, 2, 4]}, ["shop", "sales"])) == 3
 
 
 def test_a_row_whose_wanted_cells_are_empty_is_kept(tmp_path):
