@@ -133,7 +133,7 @@ def test_bad_models(options, message):
     ("table", "options", "message"),
     [
         (TABLE.with_columns(tv=100), {}, "'tv' barely varies"),
-        (TABLE.with_columns(web=2 * pl.col("tv")), {}, "'tv' and 'web' move as one"),
+        (TABLE.with_columns(tv=2 * pl.col("web")), {}, "'tv' and 'web' move as one"),
         (TABLE, {"controls": "views"}, "'web' and 'views' move as one"),
         (TABLE.with_columns(money=9 * pl.col("sales")), {"controls": "money"}, "'money' all but copies the KPI"),
         (
