@@ -68,7 +68,7 @@ def run(folder, contender, draws, repeats):
         found = {name: values.reshape(4, draws, -1) for name, values in saved.items()}
     every = np.concatenate(list(found.values()), axis=-1)
     figures |= {"ess": float(ess_bulk(every).min()), "r_hat": float(rhat(every).max())}
-    if choice not in ([], ["default"]):
+    if choice not in ([], ["default"]):  # it samples the shared posterior
         figures["media"] = np.concatenate([found[name] for name in PRIORS if name != "linear"], axis=-1)
     return figures
 

@@ -40,7 +40,9 @@ class Trainer:
 
     def start(self, key: jax.Array, features: Encoded, base_rates: tuple[float, float]) -> State:
         """An untrained state, which predicts this CTR and CVR for every row."""
-        return _start(self.model, self.optimizer, key, take(features, np.arange(1)), logit(np.float32(base_rates)))
+        return _start(
+            self.model, self.optimizer, key, take(features, np.arange(1)), logit(np.array(base_rates, np.float32))
+        )
 
     def epoch(
         self, state: State, data: Batch, order: np.ndarray, advance: Callable[[int], Any] = int

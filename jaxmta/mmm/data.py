@@ -16,6 +16,7 @@ from jaxmta.records import record
 MOST_PERIODS = 20_000
 MOST_CHANNELS = 200
 RESERVED = ("date", "kpi", "fitted", "baseline")  # the other columns of `mmm.contributions`
+_NAMES_OF_RESULTS = f"the list of channels, controls and the results' own columns {RESERVED}"
 
 
 @record("mmm.Channel")
@@ -119,7 +120,7 @@ def read(
     learnt = tuple(learn(table, name) for name in control_names)
     if sum(len(control.labels) for control in learnt) > MOST_COLUMNS:
         raise DataError(f"the controls make more than {MOST_COLUMNS} columns. Leave some out.")
-    control_values = np.hstack([np.zeros((len(table), 0)), *(c.encode(table, known) for c in learnt)])
+    control_values = np.hstack([np.zeros((len(table), 0)), *(c.encode(table, known) for c in learnt)])[order, None]
     cost = np.column_stack([_amounts(table, channel.spend) for channel in channels])[order, None]
     media = np.column_stack([_amounts(table, c.exposure or c.spend) for c in channels])[order, None]
     price = _prices(table, revenue_per_unit, periods, sold=known & (outcome != 0))
@@ -127,14 +128,8 @@ def read(
     for message in messages:
         warn(message)
     return Data(
-        *(calendar, date, kpi, channels, learnt),
-        *(outcome[order, None], cost, media, control_values[order, None]),
-        revenue_per_unit=price,
-        warnings=messages,
+        calendar, date, kpi, channels, learnt, outcome[order, None], cost, media, control_values, price, messages
     )
-
-
-_NAMES_OF_RESULTS = f"the list of channels, controls and the results' own columns {RESERVED}"
 
 
 def _named(columns: str | Iterable[str] | Mapping[str, str], option: str) -> dict[str, str]:

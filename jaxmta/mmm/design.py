@@ -36,38 +36,18 @@ def prepare(data: Data, model: Model | None = None, dtype: DTypeLike = np.float3
     weight = (~np.isnan(kpi)).astype(float)
     media = padding.pad(data.media[frame.first - frame.lags + 1 : frame.last + 1], rows + frame.lags - 1)
 
-    chooser = priors.Chooser(model)
+    chooser, spread = priors.Chooser(model), float(np.nanstd(kpi))
     defaults = [item for part in frames.parts(data, model, frame) for item in part.priors.items()]
     sampled = [prior for name, default in defaults for prior in chooser.by_channel(name, default, data.names)]
-    spread = unchecked(dist.HalfNormal, float(np.nanstd(kpi)))
-    sampled += [*priors.effect_size(chooser, data.names), chooser.scalar("noise", spread)]
-    if model.trend == "power":
-        sampled.append(chooser.scalar("trend_exponent", unchecked(dist.Uniform, 0.5, 1.5)))
-
-    terms, sampled_bases = [], {}
-    for name, (basis, own) in _bases(data, model, frame, chooser).items():
-        basis, columns = padding.pad(basis, rows), basis.shape[-1]
-        has_exponent = name == "trend" and model.trend == "power"
-        if has_exponent or (own is not None and type(own) is not dist.Normal):
-            own = unchecked(dist.Normal, 0.0, 3 * float(np.nanstd(kpi))) if own is None else own
-            sampled.append(Prior(name, own, tuple(range(columns))))
-            sampled_bases[name] = basis
-        elif own is not None:
-            terms.append(Term(name, basis, np.full(columns, float(own.loc)), np.full(columns, float(own.scale))))
-        elif name in ("curve", "season"):
-            sampled.append(chooser.scalar(f"{name}_amplitude", spread))
-            terms.append(_learnt_term(name, basis, data.calendar.days))
-        else:
-            scale = _control_scale(data, model, frame, basis) if name == "controls" else _FLAT
-            loc = np.nanmean(kpi) if name == "intercept" else 0.0
-            terms.append(Term(name, basis, np.full(columns, loc), np.full(columns, scale), "noise"))
+    sampled += [*priors.effect_size(chooser, data.names), chooser.scalar("noise", unchecked(dist.HalfNormal, spread))]
+    terms, sampled_bases, baseline_priors = _baseline(data, model, frame, chooser, kpi)
     _refuse_clashes(chooser, [name for name, _ in defaults])
 
     problem = Problem(
         shape=frames.shape(data, model, frame),
         past=by_lag(media / frame.media_scale, frame.lags),
         target=np.nan_to_num(kpi - sum(term.basis @ term.loc for term in terms)),
-        priors=tuple(sampled),
+        priors=(*sampled, *baseline_priors),
         terms=tuple(terms),
         sampled_bases=sampled_bases,
         factors=factorise(terms, weight),
@@ -75,6 +55,32 @@ def prepare(data: Data, model: Model | None = None, dtype: DTypeLike = np.float3
         log_spend=_log_spend(data, frame),
     )
     return jax.tree.map(lambda leaf: np.asarray(leaf, dtype), problem)
+
+
+def _baseline(
+    data: Data, model: Model, frame: Frame, chooser: priors.Chooser, kpi: np.ndarray
+) -> tuple[list[Term], dict[str, np.ndarray], list[Prior]]:
+    """The terms that can be integrated out, the bases of those that cannot, and the priors of what is sampled."""
+    terms, sampled_bases, sampled, spread = [], {}, [], float(np.nanstd(kpi))
+    for name, (basis, own) in _bases(data, model, frame, chooser).items():
+        basis, ones = padding.pad(basis, len(kpi)), np.ones(basis.shape[-1])
+        if name == "trend" and model.trend == "power":
+            sampled.append(chooser.scalar("trend_exponent", unchecked(dist.Uniform, 0.5, 1.5)))
+            sampled.append(Prior(name, unchecked(dist.Normal, 0.0, 3 * spread) if own is None else own, (0,)))
+            sampled_bases[name] = basis
+        elif type(own) is dist.Normal:
+            terms.append(Term(name, basis, float(own.loc) * ones, float(own.scale) * ones))
+        elif own is not None:
+            sampled.append(Prior(name, own, tuple(range(len(ones)))))
+            sampled_bases[name] = basis
+        elif name in ("curve", "season"):
+            sampled.append(chooser.scalar(f"{name}_amplitude", unchecked(dist.HalfNormal, spread)))
+            terms.append(_learnt_term(name, basis, data.calendar.days))
+        else:
+            loc = np.nanmean(kpi) if name == "intercept" else 0.0
+            scale = _control_scale(data, model, frame, basis) if name == "controls" else _FLAT
+            terms.append(Term(name, basis, loc * ones, scale * ones, "noise"))
+    return terms, sampled_bases, sampled
 
 
 def _bases(

@@ -49,7 +49,10 @@ def diagnose(fit: Fit) -> Diagnosis:
         for name, values in fit.parameters.items()
     ]
     return Diagnosis(
-        *(fit.converged, checks.worst_r_hat, checks.least_ess, checks.divergences),
+        converged=fit.converged,
+        r_hat=checks.worst_r_hat,
+        ess=checks.least_ess,
+        divergences=checks.divergences,
         r_squared=float(1 - np.mean(np.square(kpi - fitted)) / kpi.var()),
         wmape=float(np.abs(kpi - fitted).sum() / np.abs(kpi).sum()),
         warnings=fit.warnings,

@@ -48,7 +48,7 @@ def measure(data: Data, model: Model) -> Frame:
     kpi = data.kpi[periods][~np.isnan(data.kpi[periods])]
     if np.ptp(kpi) == 0:
         raise DataError(f"column {data.kpi_column!r} never changes. Name the column that holds the KPI.")
-    for name, active in zip(data.names, data.media[periods].any(axis=(0, 1)), strict=True):
+    for name, active in zip(data.names, data.media[periods].sum(axis=(0, 1)), strict=True):
         if not active:
             raise DataError(
                 f"channel {name!r} is 0 in every period that the model explains (those with a KPI, from "

@@ -84,7 +84,7 @@ def factorise(terms: Sequence[Term], weight: Float[np.ndarray, "time geo"]) -> F
     spectrum, rotation = np.linalg.eigh(gram[:size, :size])
     shared[:size] = rotation.T @ shared[:size]
     blocks = spectrum.clip(0), rotation.T @ gram[:size, size:], gram[size:, size:]
-    return Factors(*(weight.T, local, precision, local_rotation, shared, rotation, *blocks))  # type: ignore[arg-type]
+    return Factors(weight.T, local, precision, local_rotation, shared, rotation, *blocks)  # type: ignore[arg-type]
 
 
 def log_marginal(
