@@ -68,7 +68,7 @@ def _baseline(
             sampled.append(chooser.scalar("trend_exponent", unchecked(dist.Uniform, 0.5, 1.5)))
             sampled.append(Prior(name, unchecked(dist.Normal, 0.0, 3 * spread) if own is None else own, (0,)))
             sampled_bases[name] = basis
-        elif type(own) is dist.Normal:
+        elif own is not None and type(own) is dist.Normal:
             terms.append(Term(name, basis, float(own.loc) * ones, float(own.scale) * ones))
         elif own is not None:
             sampled.append(Prior(name, own, tuple(range(len(ones)))))
