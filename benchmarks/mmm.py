@@ -83,7 +83,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         write_work(Path(scratch), weeks, options.seed)
         results = {name: run(Path(scratch), one, draws, repeats) for name, one in (OURS | rivals).items()}
-    best = max((results[name]["ess"] / results[name]["cold"] for name in rivals), default=None)
+    speeds = {name: found["ess"] / found["cold"] for name, found in results.items()}
+    best = max((speeds[name] for name in rivals), default=None)
+    best_alike = max((speeds[name] for name in rivals if "media" in results[name]), default=None)
     ours = results["jaxmta, shared posterior"]["media"]
     rows = [
         {
@@ -94,8 +96,9 @@ def main():
             "least ESS": found["ess"],
             "R-hat": found["r_hat"],
             "divergences": round(found["divergences"]),
-            "ESS/s cold": found["ess"] / found["cold"],
-            "x best rival": best and found["ess"] / found["cold"] / best,
+            "ESS/s cold": speeds[name],
+            "x best on shared posterior": best_alike and speeds[name] / best_alike,
+            "x best of all": best and speeds[name] / best,
             "peak MB": found["peak_mb"],
             "gap in means": _gap(ours, found["media"]) if "media" in found else None,
         }

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxmta.mmm.transforms import lagged, power, weighted_mean
+from jaxmta.mmm.transforms import lagged, normalised, power
 
 Parameters = Mapping[str, Array]
 
@@ -48,11 +48,18 @@ def by_lag(media: Float[chex.Array, "time geo channel"], lags: int) -> Float[che
 
 
 def saturated(
-    shape: Shape, parameters: Parameters, past: Float[chex.Array, "channel lag row"]
+    shape: Shape, parameters: Parameters, past: Float[chex.Array, "channel lag row"], many_draws: bool = False
 ) -> Float[Array, "channel row"]:
-    """Each channel's response at beta = 1."""
+    """Each channel's response at beta = 1.
+
+    Under `vmap` over `many_draws`, carryover is quickest as a matrix product; for the sampler's one, as a sum.
+    """
     weeks = (shape.period * np.arange(shape.lags)).astype(past.dtype)[None, :, None]
-    carried = weighted_mean(past, shape.carryover(weeks, parameters), axis=1)
+    weights = normalised(shape.carryover(weeks, parameters), axis=1)
+    if many_draws:
+        carried = jnp.einsum("clr,clr->cr", past, weights, precision="highest")
+    else:
+        carried = jnp.sum(past * weights, axis=1)
     return shape.saturation(carried[:, None], parameters)[:, 0]
 
 
@@ -64,7 +71,7 @@ def response(
     The first `shape.lags - 1` periods only feed the carryover. `parameters` holds the shape's arguments by
     channel, and `beta` by geo and channel.
     """
-    unit = saturated(shape, parameters, by_lag(media, shape.lags))
+    unit = saturated(shape, parameters, by_lag(media, shape.lags), many_draws=True)
     return parameters["beta"] * unit.T.reshape(-1, *media.shape[1:])
 
 

@@ -22,7 +22,7 @@ def carryover(
     chex.assert_rank(weights, set(range(1, spend.ndim + 1)))
     padded = jnp.pad(spend, [(len(weights) - 1, 0)] + [(0, 0)] * (spend.ndim - 1))
     weights = jnp.expand_dims(weights, range(1, 2 + spend.ndim - weights.ndim))
-    return weighted_mean(lagged(padded, len(weights)), weights, axis=0)
+    return jnp.sum(lagged(padded, len(weights)) * normalised(weights, axis=0), axis=0)
 
 
 def lagged(series: chex.Array, lags: int) -> chex.Array:
@@ -30,9 +30,9 @@ def lagged(series: chex.Array, lags: int) -> chex.Array:
     return series[np.arange(lags - 1, len(series)) - np.arange(lags)[:, None]]
 
 
-def weighted_mean(values: chex.Array, weights: chex.Array, axis: int) -> Array:
-    """The mean along an axis, with weights that need not add up to 1."""
-    return jnp.sum(values * (weights / jnp.sum(weights, axis, keepdims=True)), axis)
+def normalised(weights: chex.Array, axis: int) -> Array:
+    """Weights that add up to 1, so that carryover moves spend in time and neither adds nor loses any."""
+    return weights / jnp.sum(weights, axis, keepdims=True)
 
 
 def geometric(lag: ArrayLike, retention: ArrayLike) -> Array:
