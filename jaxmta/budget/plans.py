@@ -92,7 +92,8 @@ def allocate(
         "upper": limits.upper,
     }
     if by_draw is not None:
-        columns |= {name: posterior.summary(np.asarray(by_draw.spend))[name] for name in ("mean", "low", "high")}
+        spread = posterior.summary(np.asarray(by_draw.spend))
+        columns |= {name: spread[name] for name in ("mean", "low", "high")}
     converged = bool(best.converged) and (by_draw is None or by_draw.converged.mean() >= 0.95)
     messages = [f"the plan rests on a fit with a warning: {message}" for message in fit.warnings[len(data.warnings) :]]
     if (rate := total / periods / data.spend.sum(axis=(1, 2)).max()) > 2:
