@@ -24,6 +24,7 @@ RIVALS = {
     "torch": ["torch==2.13.0", "torch-rechub==0.9.*"],
     "sklearn": ["scikit-learn"],
     "scipy": ["scipy", "pandas", "pyarrow"],
+    "channelattribution": ["ChannelAttribution==2.2.*", "setuptools", "matplotlib", "pandas", "pyarrow"],
 }
 
 
