@@ -1,35 +1,82 @@
 """CSV and TSV files. Every cell is read as text, so that its column's role decides what it becomes."""
 
+import contextlib
 import csv
 import gzip
 import io
 import itertools
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, cast
 
 import polars as pl
 
 from jaxmta.errors import DataError
 from jaxmta.tables.headers import SEARCHED_ROWS, Wanted
-from jaxmta.tables.sheets import Sheet, assemble
+from jaxmta.tables.sheets import CLOSING_ROWS, Place, Sheet, assemble
 
 _SEPARATORS = ",;\t|"
 _SPARE_COLUMNS = 4  # read past the header's width, to notice a row that spills over
+_LINES_IN_A_CELL = 1_000  # a quote that stays open for longer is a stray one, as in 5" screen
 
 
-def read(path: Path, wanted: Wanted, encoding: str) -> Sheet:
-    """The rows under the line that names the most of the wanted columns."""
-    stream = io.StringIO(_decode(path, encoding).removeprefix("\ufeff"))
-    lines = list(itertools.islice(stream, SEARCHED_ROWS))
-    if not any(line.strip() for line in lines):
-        raise DataError(f"{path.name} is empty. Export it again.")
-    index, separator = _find_header(lines, wanted)
-    header = _fields(lines[index], separator)
-    positions = wanted.locate(header, path.name)
-    body = _requoted("".join(lines[index + 1 :]) + stream.read(), separator, path.name, index + 1)
-    stream.close()
-    width = len(header)
-    _refuse_short_end(body, separator, path.name)
+def read(path: Path, wanted: Wanted, encoding: str, size: int | None) -> Iterator[Sheet]:
+    """The rows under the line that names the most of the wanted columns, about `size` at a time."""
+    with _opened(path, encoding) as file:
+        lines = [file.readline().removeprefix("\ufeff"), *itertools.islice(file, SEARCHED_ROWS - 1)]
+        if not any(line.strip() for line in lines):
+            raise DataError(f"{path.name} is empty. Export it again.")
+        index, separator = _find_header(lines, wanted)
+        header = _fields(lines[index], separator)
+        positions, rows_before = wanted.locate(header, path.name), index + 1
+        for body, closes in _blocks(lines[index + 1 :], file, size):
+            place = Place(rows_before, rows_before == index + 1, closes)
+            cells = _cells(body, len(header), separator, path.name, place)
+            _refuse_second_header(cells, header, positions, path.name, place)
+            rows_before += cells.height
+            yield assemble(path.name, cells, positions, place, typed=False, separator=separator)
+
+
+@contextlib.contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
+            yield cast(IO[str], file)
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f"{path.name} is not text in encoding={encoding!r}. "
+            "Pass its encoding, such as 'cp1252' or 'utf-16', or save it as UTF-8."
+        ) from error
+    except (EOFError, zlib.error) as error:
+        raise DataError(f"{path.name} is cut short or damaged. Export it again.") from error
+
+
+def _blocks(opening: list[str], file: IO[str], size: int | None) -> Iterator[tuple[str, bool]]:
+    """Runs of about `size` lines that do not end inside quotes, and whether each is the last."""
+    if size is None:
+        yield "".join(opening) + file.read(), True
+        return
+    lines = itertools.chain(opening, file)
+    ahead: list[str] = []
+    while True:
+        rest = itertools.chain(ahead, lines)
+        parts = ["".join(itertools.islice(rest, size))]
+        quotes = parts[0].count('"')
+        while quotes % 2 and len(parts) <= _LINES_IN_A_CELL:
+            parts.append(next(rest, ""))
+            quotes += parts[-1].count('"')
+        ahead = list(itertools.islice(rest, CLOSING_ROWS + 1))
+        if len(ahead) <= CLOSING_ROWS:
+            yield "".join(parts + ahead), True
+            return
+        yield "".join(parts), False
+
+
+def _cells(body: str, width: int, separator: str, name: str, place: Place) -> pl.DataFrame:
+    body = _requoted(body, separator, name, place.rows_before)
+    if place.closes:
+        _refuse_short_end(body, separator, name)
     cells = pl.read_csv(
         (separator * (width + _SPARE_COLUMNS - 1) + "\n" + body).encode(),
         has_header=False,
@@ -40,27 +87,19 @@ def read(path: Path, wanted: Wanted, encoding: str) -> Sheet:
     spilled = cells[:, width:].select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     if spilled.any():
         raise DataError(
-            f"row {spilled.arg_true()[0] + index + 2} of {path.name} has more cells than the header. "
+            f"row {spilled.arg_true()[0] + place.rows_before + 1} of {name} has more cells than the header. "
             f"Put quotes around any cell that holds a {separator!r}."
         )
-    first = [(cells.to_series(place) == header[place]) for place in list(positions.values())[:2]]
+    return cells[:, :width]
+
+
+def _refuse_second_header(
+    cells: pl.DataFrame, header: list[str], positions: dict[str, int], name: str, place: Place
+) -> None:
+    first = [(cells.to_series(column) == header[column]) for column in list(positions.values())[:2]]
     if len(first) == 2 and (again := first[0] & first[1]).any():
-        row = again.arg_true()[0] + index + 2
-        raise DataError(f"row {row} of {path.name} repeats the header. Remove it, or save each export as its own file.")
-    return assemble(path.name, cells[:, :width], positions, index + 1, separator)
-
-
-def _decode(path: Path, encoding: str) -> str:
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
-            return str(file.read())
-    except (UnicodeError, LookupError) as error:
-        raise DataError(
-            f"{path.name} is not text in encoding={encoding!r}. "
-            "Pass its encoding, such as 'cp1252' or 'utf-16', or save it as UTF-8."
-        ) from error
-    except (EOFError, zlib.error) as error:
-        raise DataError(f"{path.name} is cut short or damaged. Export it again.") from error
+        row = again.arg_true()[0] + place.rows_before + 1
+        raise DataError(f"row {row} of {name} repeats the header. Remove it, or save each export as its own file.")
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -88,7 +127,7 @@ def _refuse_short_end(body: str, separator: str, name: str) -> None:
         )
 
 
-def _requoted(body: str, separator: str, name: str, header_row: int) -> str:
+def _requoted(body: str, separator: str, name: str, rows_before: int) -> str:
     """The text with strict quoting, which polars needs and typed files lack: `a, "b"` or `5" screen`."""
     strict = f'^(?:(?:"(?:[^"]|"")*"|[^"{separator}\\n]*)(?:[{separator}\\n]|$))*$'
     if '"' not in body or pl.Series([body]).str.contains(strict).item():
@@ -101,7 +140,7 @@ def _requoted(body: str, separator: str, name: str, header_row: int) -> str:
             done += 1
     except csv.Error as error:
         raise DataError(
-            f"row {header_row + done + 1} of {name} has a quote that does not close at the end of its cell. "
+            f"row {rows_before + done + 1} of {name} has a quote that does not close at the end of its cell. "
             "Put the whole cell in quotes, and double the quotes inside it."
         ) from error
     return output.getvalue()

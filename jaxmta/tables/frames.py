@@ -1,18 +1,31 @@
 """Tables that are typed already: polars, pandas and Arrow frames, dicts of columns, and Parquet files."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from jaxmta.errors import DataError
 from jaxmta.tables.headers import Wanted
-from jaxmta.tables.sheets import Sheet, assemble
+from jaxmta.tables.sheets import Place, Sheet, assemble, spans
+
+_WHOLE = Place()
 
 
-def read(source: Any, wanted: Wanted, name: str = "the table") -> Sheet:
+def read_parquet(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[Sheet]:
+    """A file's pieces of `size` rows, from number `start` on."""
+    scan = pl.scan_parquet(path, glob=False)
+    with _naming(path.name):
+        height = scan.select(pl.len()).collect().item()
+    for span in spans(height, size)[start:]:
+        yield read(scan[span], wanted, path.name, Place(span.start, span.start == 0, span.stop == height))
+
+
+def read(source: Any, wanted: Wanted, name: str = "the table", place: Place = _WHOLE) -> Sheet:
     """The wanted columns. No other is converted, so no other can cause an error."""
-    try:
+    with _naming(name):
         if type(source).__module__.partition(".")[0] == "pandas" and hasattr(source, "columns"):
             columns = _from_pandas(source, wanted, name)
         elif isinstance(source, Mapping):
@@ -26,9 +39,16 @@ def read(source: Any, wanted: Wanted, name: str = "the table") -> Sheet:
         else:
             raise DataError(f"a {type(source).__name__} is not a table. Pass a file's path, or a data frame.")
         cells = pl.DataFrame(columns)
+    positions = {label: position for position, label in enumerate(columns) if label}
+    return assemble(name, cells, positions, place, typed=True)
+
+
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
     except pl.exceptions.PolarsError as error:
         raise DataError(f"{name} cannot be read ({error}). Export or build it again.") from error
-    return assemble(name, cells, {label: position for position, label in enumerate(columns) if label})
 
 
 def _from_polars(frame: pl.LazyFrame, wanted: Wanted, name: str) -> dict[str, pl.Series]:

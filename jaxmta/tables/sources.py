@@ -1,20 +1,24 @@
-"""From whatever the user passes as a source to one `Table`."""
+"""From whatever the user passes as a source to one `Table`, or to many if it is too big for one."""
 
 import glob
+import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict, Unpack
 
+import numpy as np
 import polars as pl
 
-from jaxmta.errors import DataError, check_choice
+from jaxmta.errors import DataError, check_choice, check_count
 from jaxmta.tables import delimited, frames
 from jaxmta.tables.headers import Wanted
+from jaxmta.tables.precedents import Precedents
 from jaxmta.tables.sheets import Sheet
 from jaxmta.tables.table import Table
 
 Source: TypeAlias = Any  # a path or glob, a polars, pandas or Arrow frame, or a dict of columns
+PIECE_ROWS = 2**21
 
 
 class Options(TypedDict, total=False):
@@ -25,30 +29,115 @@ class Options(TypedDict, total=False):
     decimal: str | None  # "." or ","; by default, the one that the file shows
 
 
-def read(
-    source: Source,
-    columns: Iterable[str],
-    optional: Iterable[str] = (),
-    *,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-    decimal: str | None = None,
-) -> Table:
+def read(source: Source, columns: Iterable[str], optional: Iterable[str] = (), **options: Unpack[Options]) -> Table:
     """Read the named columns, and those of `optional` that are there. Names match whatever their case."""
-    check_choice("decimal", decimal, (None, ".", ","))
-    wanted = Wanted(tuple(columns), tuple(optional))
-    if unnamed := [name for name in wanted.required + wanted.optional if not isinstance(name, str) or not name]:
-        raise DataError(f"{unnamed[0]!r} is not a column name. Name each column with text.")
-    if isinstance(source, str | os.PathLike):
-        paths = _paths(source)
-        sheets = [_read_file(path, wanted, sheet, encoding) for path in paths]
-        name = Path(source).name if len(paths) > 1 else paths[0].name
-    else:
-        sheets = [frames.read(source, wanted)]
-        name = sheets[0].name
-    if not any(len(part.rows) for part in sheets):
-        raise DataError(f"{name} has no rows of data. Check the export, or the filter that made it.")
-    return Table(name, [part for part in sheets if len(part.rows)], decimal)
+    opened = _Opened(source, columns, optional, None, **options)
+    return Table(opened.name, list(opened.everything()), opened.decimal, opened.files > 1)
+
+
+class Pieces:
+    """A source as tables of about `rows` rows, one in memory at a time. It can be gone through again and again.
+
+    A piece never spans two files. Rows keep their numbers, and dates and numbers have one spelling throughout.
+
+    Attributes:
+        name: the source's name, for messages.
+        files: how many files there are. A frame counts as one.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        columns: Iterable[str],
+        optional: Iterable[str] = (),
+        rows: int = PIECE_ROWS,
+        **options: Unpack[Options],
+    ) -> None:
+        check_count("rows", rows)
+        self._opened = opened = _Opened(source, columns, optional, rows, **options)
+        self._precedents = Precedents(lambda: (sheet.columns for sheet in opened.everything()))
+        self.name, self.files = opened.name, opened.files
+
+    def __iter__(self) -> Iterator[Table]:
+        return map(self._table, self._opened.everything())
+
+    def of_file(self, index: int, start: int = 0) -> Iterator[Table]:
+        """One file's pieces, from number `start` on. Only a text file has to be read up to there."""
+        return map(self._table, self._opened.sheets(index, start))
+
+    def _table(self, sheet: Sheet) -> Table:
+        return Table(self.name, [sheet], self._opened.decimal, self.files > 1, self._precedents)
+
+
+class _Opened:
+    """A source's files, each as sheets of `rows` rows, or whole if that is None."""
+
+    def __init__(
+        self,
+        source: Source,
+        columns: Iterable[str],
+        optional: Iterable[str],
+        rows: int | None,
+        *,
+        sheet: str | None = None,
+        encoding: str = "utf-8",
+        decimal: str | None = None,
+    ) -> None:
+        check_choice("decimal", decimal, (None, ".", ","))
+        self.wanted = Wanted(tuple(columns), tuple(optional))
+        if unnamed := [name for name in itertools.chain(*self.wanted) if not isinstance(name, str) or not name]:
+            raise DataError(f"{unnamed[0]!r} is not a column name. Name each column with text.")
+        self.rows, self.sheet, self.encoding, self.decimal = rows, sheet, encoding, decimal
+        self.parts: Sequence[Path | Sheet]
+        if isinstance(source, str | os.PathLike):
+            self.parts = _paths(source)
+        else:
+            self.parts = [frames.read(source, self.wanted)]
+        self.files = len(self.parts)
+        self.name = Path(source).name if self.files > 1 else self.parts[0].name
+        self._model: Sheet | None = None
+
+    def everything(self) -> Iterator[Sheet]:
+        empty = True
+        for index in range(self.files):
+            for sheet in self.sheets(index):
+                empty = False
+                yield sheet
+        if empty:
+            raise DataError(f"{self.name} has no rows of data. Check the export, or the filter that made it.")
+
+    def sheets(self, index: int, start: int = 0) -> Iterator[Sheet]:
+        part = self.parts[index]
+        try:
+            for sheet in part.cut(self.rows, start) if isinstance(part, Sheet) else self._read(part, start):
+                if len(sheet.rows):
+                    self._check_alike(sheet)
+                    yield sheet
+        except OSError as error:
+            raise DataError(f"{part} cannot be read ({error.strerror or error}). Check the file.") from error
+
+    def _read(self, path: Path, start: int) -> Iterator[Sheet]:
+        suffix = path.suffix.lower()
+        if suffix in (".parquet", ".pq"):
+            return frames.read_parquet(path, self.wanted, self.rows, start)
+        if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+            from jaxmta.tables import workbook
+
+            return workbook.read(path, self.wanted, self.sheet).cut(self.rows, start)
+        filled = (sheet for sheet in delimited.read(path, self.wanted, self.encoding, self.rows) if len(sheet.rows))
+        return itertools.islice(filled, start, None)
+
+    def _check_alike(self, sheet: Sheet) -> None:
+        """Refuse a sheet that cannot be joined to those before it."""
+        shape = sheet._replace(columns=sheet.columns.clear(), rows=np.arange(0))
+        first = self._model or shape
+        if (sheet.separator, sheet.columns.columns) != (first.separator, first.columns.columns):
+            raise DataError(f"{first.name} and {sheet.name} differ in columns or separator. Save them alike.")
+        try:
+            self._model = first._replace(columns=pl.concat([first.columns, shape.columns], how="vertical_relaxed"))
+        except pl.exceptions.PolarsError as error:
+            problem = f"{first.name} and {sheet.name} differ in their columns' types ({error})"
+            raise DataError(f"{problem}. Save them alike.") from None
 
 
 def _paths(source: str | os.PathLike[str]) -> list[Path]:
@@ -59,17 +148,3 @@ def _paths(source: str | os.PathLike[str]) -> list[Path]:
     if not paths:
         raise DataError(f"there is no file {source}. Check the path.")
     return paths
-
-
-def _read_file(path: Path, wanted: Wanted, sheet: str | None, encoding: str) -> Sheet:
-    suffix = path.suffix.lower()
-    try:
-        if suffix in (".parquet", ".pq"):
-            return frames.read(pl.scan_parquet(path, glob=False), wanted, path.name)
-        if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            from jaxmta.tables import workbook
-
-            return workbook.read(path, wanted, sheet)
-        return delimited.read(path, wanted, encoding)
-    except OSError as error:
-        raise DataError(f"{path} cannot be read ({error.strerror or error}). Check the file.") from error

@@ -1,7 +1,7 @@
 """A table whose columns are converted by their role, with errors that name column, row and remedy."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from jaxmta.errors import DataError
 from jaxmta.tables import cells, numbers, times
 from jaxmta.tables.cells import Unreadable
+from jaxmta.tables.precedents import DATES, NUMBERS, Precedents, Spelling
 from jaxmta.tables.sheets import Sheet
 from jaxmta.tables.times import DAY, Times
 
@@ -20,19 +21,20 @@ _NEEDS_UNIT = (
 
 
 class Table:
-    """The wanted columns of one or more files, or of a frame. `tables.read` makes it."""
+    """The wanted columns of one or more files, or of a frame. `tables.read` and `tables.Pieces` make it."""
 
-    def __init__(self, name: str, sheets: Sequence[Sheet], decimal: str | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        sheets: Sequence[Sheet],
+        decimal: str | None,
+        many_files: bool,
+        precedents: Precedents | None = None,
+    ) -> None:
         self.name, self._sheets, self._decimal = name, sheets, decimal
+        self._many_files, self._precedents = many_files, precedents
         self._starts = np.cumsum([0, *(len(sheet.rows) for sheet in sheets)])
-        first = sheets[0]
-        for sheet in sheets[1:]:
-            if (sheet.separator, sheet.columns.columns) != (first.separator, first.columns.columns):
-                raise DataError(f"{first.name} and {sheet.name} differ in columns or separator. Save them alike.")
-        try:
-            self._columns = pl.concat([sheet.columns for sheet in sheets], how="vertical_relaxed")
-        except pl.exceptions.PolarsError as error:
-            raise DataError(f"the files {name} differ in their columns' types ({error}). Save them alike.") from None
+        self._columns = pl.concat([sheet.columns for sheet in sheets], how="vertical_relaxed")
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -45,7 +47,7 @@ class Table:
         part = int(np.searchsorted(self._starts, index, side="right")) - 1
         sheet = self._sheets[part]
         label = f"row {sheet.rows[index - self._starts[part]]}"
-        return label if len(self._sheets) == 1 else f"{label} of {sheet.name}"
+        return f"{label} of {sheet.name}" if self._many_files else label
 
     def refuse(self, mask: ArrayLike, name: str, problem: str, remedy: str) -> None:
         """Raise a `DataError` about the first marked row, if there is one."""
@@ -77,8 +79,7 @@ class Table:
 
     def numbers(self, name: str, empty: float | None = None, minimum: float | None = None) -> np.ndarray:
         """Finite floats. An empty cell becomes `empty`, or is an error if that is None."""
-        with self._naming(name):
-            values = numbers.parse(self._columns[name], self._decimal, self._usual_mark)
+        values = self._numbers(name)
         if minimum is not None:
             problem = "is negative" if minimum == 0 else f"is below {minimum:g}"
             self.refuse((values < minimum).fill_null(False), name, problem, "Correct the value.")
@@ -117,8 +118,7 @@ class Table:
         written = [name for name in names if name not in counted and self._columns[name].dtype == pl.String]
         found = {name: self._counted_times(name, time_unit) for name in counted}
         if written:
-            with self._naming(*written):
-                joined = times.parse(pl.concat([self._columns[name] for name in written]), date_format)
+            joined = self._parsed(tuple(written), DATES, lambda column: times.parse(column, date_format))
             found |= {name: joined.slice(place * len(self), len(self)) for place, name in enumerate(written)}
         for name in names:
             if name not in found:
@@ -149,9 +149,25 @@ class Table:
         with self._naming(name):
             if time_unit is None:
                 raise Unreadable(column.is_not_null(), *_NEEDS_UNIT)
-            if not column.dtype.is_integer():
-                column = numbers.parse(column, self._decimal, self._usual_mark)
-            return times.from_numbers(column, time_unit)
+            return times.from_numbers(column if column.dtype.is_integer() else self._numbers(name), time_unit)
+
+    def _numbers(self, name: str) -> pl.Series:
+        return self._parsed((name,), NUMBERS, lambda column: numbers.parse(column, self._decimal, self._usual_mark))
+
+    def _parsed(self, names: tuple[str, ...], spelling: Spelling, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+        """These columns, laid end to end and parsed as the source's other pieces are."""
+        column = pl.concat([self._columns[name] for name in names])
+        with self._naming(*names):
+            if self._precedents is None or column.dtype != pl.String:
+                return parse(column)
+            before = self._precedents.of(names, column, spelling)
+            try:
+                return parse(pl.concat([before, column]))[len(before) :]
+            except Unreadable as error:
+                if (own := pl.Series(error.mask[len(before) :])).any():
+                    raise Unreadable(own, error.problem, error.remedy) from None
+                problem = f"is not written like {before.filter(error.mask[: len(before)])[0]!r}, which it also holds,"
+                raise Unreadable(column.is_not_null(), problem, "Write the whole column one way.") from None
 
     def _usual_mark(self) -> str | None:
         """The decimal mark that the other wanted columns show; where commas separate the cells, only a point."""

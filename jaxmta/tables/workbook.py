@@ -6,7 +6,7 @@ import fastexcel
 
 from jaxmta.errors import DataError
 from jaxmta.tables.headers import SEARCHED_ROWS, Wanted, canonical
-from jaxmta.tables.sheets import Sheet, assemble
+from jaxmta.tables.sheets import Place, Sheet, assemble
 
 
 def read(path: Path, wanted: Wanted, sheet: str | None) -> Sheet:
@@ -24,7 +24,7 @@ def read(path: Path, wanted: Wanted, sheet: str | None) -> Sheet:
         if len(best) > 1:
             raise DataError(f"several sheets of {path.name} have these columns. Pass sheet= one of {best}.")
         cells = book.load_sheet(best[0], header_row=None, skip_rows=index + 1, schema_sample_rows=None)
-        return assemble(path.name, cells.to_polars(), positions, index + 1)
+        return assemble(path.name, cells.to_polars(), positions, Place(index + 1), typed=False)
     except fastexcel.FastExcelError as error:
         raise DataError(f"{path.name} cannot be read as a workbook. Save it again as .xlsx or .csv.") from error
 
