@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from jaxmta.simulate._impressions import impressions
     from jaxmta.simulate._journeys import journeys
     from jaxmta.simulate._market import market
+    from jaxmta.simulate._varied_market import varied_market
 
-__all__ = ["clicks", "impressions", "journeys", "market"]
+__all__ = ["clicks", "impressions", "journeys", "market", "varied_market"]
 
 
 def __getattr__(name: str) -> Any:
