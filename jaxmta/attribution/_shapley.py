@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from jaxmta.attribution import coalitions, regression, threads
+from jaxmta import threads
+from jaxmta.attribution import coalitions, regression
 from jaxmta.attribution.credit import Credit, credited, hand_out, split
 from jaxmta.attribution.hashing import Lookup, scramble
 from jaxmta.attribution.journeys import Journeys, Weights, require

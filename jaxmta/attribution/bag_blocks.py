@@ -6,8 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from jaxmta import padding
-from jaxmta.attribution import threads
+from jaxmta import padding, threads
 from jaxmta.attribution.bag_draws import Draws
 from jaxmta.attribution.bags import Anchor, BagFits, fit_bags
 from jaxmta.attribution.packing import Packed, pack

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jaxmta.attribution import threads
+from jaxmta import threads
 from jaxmta.attribution.hashing import number
 from jaxmta.attribution.paths import Paths
 

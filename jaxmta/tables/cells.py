@@ -1,4 +1,4 @@
-"""Cells as text, lists and flags, and the exception by which a parser says which cells it cannot read."""
+"""Cells as text and flags, and the exception by which a parser says which cells it cannot read."""
 
 import numpy as np
 import polars as pl
@@ -48,9 +48,20 @@ def text(column: pl.Series) -> pl.Series:
 def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The column's values in order of first appearance, a null among them, and each cell's place there."""
     values = column.unique(maintain_order=True)
-    if column.dtype == pl.String and not column.has_nulls():
-        return values, column.cast(pl.Enum(values)).to_physical().to_numpy()
+    if column.dtype == pl.String:
+        places = column.cast(pl.Enum(values.drop_nulls())).to_physical()
+        if not column.has_nulls():
+            return values, places.to_numpy()
+        renumbered = np.argsort(values.is_null().to_numpy(), stable=True).astype(np.uint32)
+        return values, renumbered[places.cast(pl.UInt32).fill_null(len(values) - 1).to_numpy()]
     return values, column.replace_strict(values, pl.int_range(len(values), eager=True, dtype=pl.UInt32)).to_numpy()
+
+
+def distinct_text(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The same for `text(column)`. Each value is cleaned only once."""
+    raw, places = distinct(column if column.dtype == pl.String or column.dtype.is_integer() else text(column))
+    values, merged = distinct(text(raw))
+    return values, places if len(values) == len(raw) else merged[places]
 
 
 def nulled(column: pl.Series, where: pl.Series) -> pl.Series:
@@ -78,29 +89,3 @@ def flags(column: pl.Series) -> pl.Series:
     unknown = column.is_in(distinct.filter(~yes & ~no).implode())
     refuse(unknown, "is neither yes nor no", "Use 1 and 0, true and false, or yes and no.")
     return column.is_in(distinct.filter(yes).implode()).fill_null(False)
-
-
-def lists(column: pl.Series, separator: str) -> pl.Series:
-    """Lists of clean text, from lists or from text with a separator. Empty items are not items."""
-    if isinstance(column.dtype, pl.Array):
-        column = column.arr.to_list()
-    if not isinstance(column.dtype, pl.List):
-        column = _split(text(column), separator)
-    column = column.fill_null([])
-    items = column.explode(empty_as_null=True)
-    rows = pl.int_range(len(column), eager=True).repeat_by(column.list.len().clip(1)).explode()
-    try:
-        frame = pl.DataFrame({"row": rows.set_sorted(), "item": text(items)})
-    except Unreadable as error:
-        marked = pl.int_range(len(column), eager=True).is_in(rows.filter(error.mask).implode())
-        raise Unreadable(marked, error.problem, error.remedy) from None
-    grouped = frame.group_by("row", maintain_order=True).agg("item")
-    return grouped["item"].list.drop_nulls().alias(column.name)
-
-
-def _split(column: pl.Series, separator: str) -> pl.Series:
-    """Split on the separator, unless every cell is a list as Python or JSON prints it."""
-    if not column.str.contains(r"(?s)^\[.*\]$").all():
-        return column.str.split(separator)
-    items = column.str.slice(1).str.strip_suffix("]").str.extract_all(r"""'[^']*'|"[^"]*"|[^,'"\s][^,]*""")
-    return items.list.eval(pl.element().str.strip_chars("'\""))

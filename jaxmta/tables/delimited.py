@@ -13,6 +13,7 @@ from typing import IO, cast
 import polars as pl
 
 from jaxmta.errors import DataError
+from jaxmta.tables import reports
 from jaxmta.tables.headers import SEARCHED_ROWS, Wanted
 from jaxmta.tables.sheets import CLOSING_ROWS, Place, Sheet, assemble
 
@@ -30,12 +31,17 @@ def read(path: Path, wanted: Wanted, encoding: str, size: int | None) -> Iterato
         index, separator = _find_header(lines, wanted)
         header = _fields(lines[index], separator)
         positions, rows_before = wanted.locate(header, path.name), index + 1
-        for body, closes in _blocks(lines[index + 1 :], file, size):
+        blocks, totals = _blocks(lines[index + 1 :], file, size), 0
+        if reports.is_report(lines[0]):
+            body, totals = reports.first_table([*lines[index + 1 :], *file], lines[index], separator)
+            blocks = iter([(body, True)])
+        for body, closes in blocks:
             place = Place(rows_before, rows_before == index + 1, closes)
             cells = _cells(body, len(header), separator, path.name, place)
             _refuse_second_header(cells, header, positions, path.name, place)
             rows_before += cells.height
-            yield assemble(path.name, cells, positions, place, typed=False, separator=separator)
+            sheet = assemble(path.name, cells, positions, place, typed=False, separator=separator)
+            yield sheet._replace(totals=totals)
 
 
 @contextlib.contextmanager

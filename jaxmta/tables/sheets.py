@@ -21,6 +21,7 @@ class Sheet(NamedTuple):
     columns: pl.DataFrame  # the wanted columns, under the names that were asked for
     rows: np.ndarray
     separator: str  # of a text file; a comma for anything else
+    totals: int = 0  # rows of a report that were passed over
 
     def cut(self, size: int | None, start: int) -> Iterator["Sheet"]:
         """The sheet in pieces, from number `start` on."""

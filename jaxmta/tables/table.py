@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from jaxmta.errors import DataError
-from jaxmta.tables import cells, numbers, times
+from jaxmta.tables import cells, lists, numbers, times
 from jaxmta.tables.cells import Unreadable
 from jaxmta.tables.precedents import DATES, NUMBERS, Precedents, Spelling
 from jaxmta.tables.sheets import Sheet
@@ -35,6 +35,11 @@ class Table:
         self._many_files, self._precedents = many_files, precedents
         self._starts = np.cumsum([0, *(len(sheet.rows) for sheet in sheets)])
         self._columns = pl.concat([sheet.columns for sheet in sheets], how="vertical_relaxed")
+
+    @property
+    def totals_passed_over(self) -> int:
+        """The rows of totals that a report had, and that are not among the table's rows."""
+        return sum(sheet.totals for sheet in self._sheets)
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -70,12 +75,23 @@ class Table:
 
     def distinct(self, name: str) -> tuple[pl.Series, np.ndarray]:
         """`text` as its distinct values and each row's place among them. Each value is cleaned only once."""
+        with self._naming(name):
+            return cells.distinct_text(self._columns[name])
+
+    def ids(self, name: str) -> pl.Series:
+        """Ids, none of them empty: whole numbers if they are typed as such, and otherwise text."""
         column = self._columns[name]
-        if not (column.dtype == pl.String or column.dtype.is_integer()):
-            column = self.text(name)
-        raw, places = cells.distinct(column)
-        values, merged = cells.distinct(cells.text(raw))
-        return values, places if len(values) == len(raw) else merged[places]
+        self._refuse_empty(column := column if column.dtype.is_integer() else self.text(name), name)
+        return column
+
+    def given(self, name: str) -> pl.Series:
+        """A column that is only carried along: as it is if it is typed, and otherwise as `text`."""
+        column = self._columns[name]
+        return self.text(name) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+
+    def dtype(self, name: str) -> pl.DataType:
+        """The column's type in its source. A text file's is text."""
+        return self._columns[name].dtype
 
     def numbers(self, name: str, empty: float | None = None, minimum: float | None = None) -> np.ndarray:
         """Finite floats. An empty cell becomes `empty`, or is an error if that is None."""
@@ -101,10 +117,14 @@ class Table:
         with self._naming(name):
             return cells.flags(self._columns[name]).to_numpy()
 
-    def lists(self, name: str, separator: str = "|") -> pl.Series:
-        """Lists of text, from a list column or from text with a separator."""
+    def items(self, name: str, separator: str = "|") -> lists.Items:
+        """The items of a list column, or of text with a separator."""
         with self._naming(name):
-            return cells.lists(self._columns[name], separator)
+            return lists.items(self._columns[name], separator)
+
+    def lists(self, name: str, separator: str = "|") -> pl.Series:
+        """`items` as a list of text for each row."""
+        return self.items(name, separator).as_lists().alias(name)
 
     def times(
         self,

@@ -20,3 +20,20 @@ def test_distinct_values_spell_out_the_text(cells, values):
     found, places = table.distinct("id")
     assert found.to_list() == values
     assert found.gather(places).to_list() == table.text("id").to_list()
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["a > b", None, " > ", "b>>c ", "a"], [["a", "b"], [], [], ["b", "c"], ["a"]]),
+        (['["a, b" × 2, "c>d"]', "[]"], [["a, b × 2", "c>d"], []]),
+        (["[a > b]", "[c]"], [["a", "b"], ["c"]]),
+        (["[a] > [b]", "[c]"], [["[a]", "[b]"], ["[c]"]]),
+    ],
+)
+def test_items_are_numbered_across_blocks(monkeypatch, cells, expected):
+    monkeypatch.setattr(tables.lists, "_BLOCK_ROWS", 2)
+    items = tables.read({"x": cells, "row": range(len(cells))}, ["x", "row"]).items("x", ">")
+    assert items.values.gather(items.places).to_list() == [item for row in expected for item in row]
+    assert items.lengths.tolist() == list(map(len, expected))
+    assert items.values.is_unique().all()

@@ -177,3 +177,14 @@ def test_damage_gives_a_reading_or_a_data_error(tmp_path_factory, edits):
         assert "sales.csv" in str(error)
     else:
         assert len({len(column) for column in found.values()}) == 1
+
+
+def test_a_failed_formula_is_refused_only_in_a_wanted_column(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["id", "spend"], ["a", 1], ["b", 2], ["c", 3]], start=2):
+            sheet.write_row(row, 1, cells)
+        sheet.write_formula("C5", "=NA()", None, "#N/A")
+    assert tables.read(tmp_path / "a.xlsx", ["id"]).text("id").to_list() == ["a", "b", "c"]
+    with pytest.raises(DataError, match=r"'spend'.*#N/A in row 5\."):
+        tables.read(tmp_path / "a.xlsx", ["id", "spend"])
