@@ -19,6 +19,8 @@ import numpy as np
 from benchmarks import harness
 from jaxmta import attribution, simulate
 from jaxmta.attribution import bag_draws
+from jaxmta.attribution.rows import by_outcome
+from jaxmta.attribution.splitting import Sets
 from jaxmta.keys import generator
 
 
@@ -30,7 +32,8 @@ def write_work(folder, size, channels, bags):
     channel = log["channel"].replace_strict(journeys.channels, range(channels), default=-1)
     np.savez(folder / "log.npz", user=log["user"], channel=channel, converted=log["converted"])
 
-    rows, converted, counts = bag_draws.outcome_rows(*journeys.sets())
+    sets = Sets(journeys)
+    rows, converted, counts = by_outcome(sets.all, sets.weights)
     draws = bag_draws.draw(counts, channels, bags, 0.5, (channels + 1) // 2, generator(0))
     features = rows.matrix(channels).toarray()
     np.savez(folder / "bags.npz", features=features, converted=converted, **draws._asdict())

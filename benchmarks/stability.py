@@ -18,14 +18,14 @@ import numpy as np
 
 from benchmarks import harness
 from jaxmta import attribution, simulate
-from jaxmta.attribution.credit import hand_out, split
+from jaxmta.attribution.splitting import Sets
 
 
 def true_shares(journeys, truth):
     """The credit that the simulator's own coefficients give."""
     coefficients = truth.sort("channel")["coefficient"].to_numpy()
-    sets, weights = journeys.sets()
-    credit = hand_out(sets, split(sets, coefficients[sets.channel]), weights, len(coefficients))[0]
+    sets = Sets(journeys)
+    credit = sets.hand_out(coefficients[sets.converting.channel])[0]
     return credit / credit.sum()
 
 

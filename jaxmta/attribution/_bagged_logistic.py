@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from jaxmta import threads
 from jaxmta.attribution import regression
-from jaxmta.attribution.credit import Credit, credited, hand_out, split
+from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.resampling import Resamples, Resampling
+from jaxmta.attribution.rows import by_outcome
+from jaxmta.attribution.splitting import AmongChannels, ChannelScores, Scores, Sets
 from jaxmta.errors import DataError, check_choice, check_count, check_number
 from jaxmta.keys import Key, generator
 from jaxmta.records import record
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_BAGS = 20_000
 MAX_CHANNELS = 1_000
+_REFITS_A_CHANNEL = 4
 
 
 @record("attribution.LogisticModel")
@@ -68,19 +73,21 @@ def bagged_logistic(
     features: Literal["presence", "counts"] = "presence",
     average: Literal["all", "held"] = "all",
     penalty: float = regression.PENALTY,
+    resamples: int = 0,
     key: Key = 0,
 ) -> BaggedCredit:
     """Share each conversion among its channels by the positive parts of coefficient x feature.
 
     Args:
-        journeys: from `read_events` or `read_paths`, with some that did not convert.
+        journeys: from `read_events`, `read_paths` or `read_users`, with some that did not convert.
         bags: how many regressions to average. One bag with both fractions at 1 is plain logistic regression.
         row_fraction: the chance that a bag takes a journey.
         channel_fraction: the share of the channels that a bag takes, to the nearest channel.
         features: whether a channel's feature is its presence in the journey or its number of touches.
         average: over `"all"` bags, counting a left-out channel as 0, or over those that `"held"` the channel.
         penalty: the ridge, a normal prior of variance 1 / penalty on each coefficient.
-        key: seeds the bags.
+        resamples: how many resamples give the table's 90% intervals; 200 is usual.
+        key: seeds them and the bags.
     """
     from jaxmta.attribution import bag_blocks, bag_draws
 
@@ -90,23 +97,34 @@ def bagged_logistic(
     check_choice("features", features, ("presence", "counts"))
     check_choice("average", average, ("all", "held"))
     check_number("penalty", penalty, low=1e-6, high=1e9)
-    sets, weights = journeys.sets(repeats=features == "counts")
-    observed, matrix = regression.informative(sets, weights), sets.matrix(channels)
-    rows, converted, counts = bag_draws.outcome_rows(sets, observed)
+    resampling, sets = Resampling(resamples, key), Sets(journeys, repeats=features == "counts")
+    observed, matrix = regression.informative(sets.all, sets.weights), sets.all.matrix(channels)
+    rows, converted, counts = by_outcome(sets.all, observed)
     draws = bag_draws.draw(counts, channels, bags, row_fraction, chosen, generator(key))
     overall = regression.Regression(matrix, observed, penalty / row_fraction)
     fits = bag_blocks.fit_draws(rows, converted, draws, overall, row_fraction)
 
     by_bag = _held_coefficients(fits, draws.columns)
     intercept = np.mean(fits.intercept[fits.solvable], dtype=float)
-    coefficients = np.nansum(by_bag, axis=0) / fits.solvable.sum()
-    if average == "held":
-        held = np.nanmean(by_bag, axis=0)
-        intercept -= np.average(matrix @ (held - coefficients), weights=observed.journeys)
-        coefficients = held
-    totals = hand_out(sets, split(sets, coefficients[sets.channel]), weights, channels)
+    held, holding = np.nanmean(by_bag, axis=0), np.isfinite(by_bag).sum(axis=0) / fits.solvable.sum()
+    scale = holding if average == "all" else np.ones(channels)
+    coefficients = scale * held
+    intercept -= np.average(matrix @ (coefficients - holding * held), weights=observed.journeys)
+
+    def refit(by_path: Resamples) -> np.ndarray:
+        by_set = sets.merge(by_path)
+        moved = _shifts(overall, fits, draws.columns, by_set) + _bag_noise(by_bag, resamples, resampling.rng)
+        moved = scale[:, None] * (held[:, None] + moved)
+
+        def scores(block: slice) -> Scores:
+            return lambda part, _: moved[part.channel, block]
+
+        return sets.hand_out_refitted(scores, by_set)
+
+    totals, resampled = sets.hand_out(coefficients[sets.converting.channel]), resampling.run(journeys, refit)
     return BaggedCredit(
-        **credited("bagged_logistic", journeys, totals, *overall.doubts(), *_doubts(fits, coefficients)),
+        **credited("bagged_logistic", journeys, totals, resampled, *overall.doubts(), *_doubts(fits, coefficients)),
+        splitter=AmongChannels(journeys.channels, ChannelScores(coefficients), repeats=features == "counts"),
         model=LogisticModel(float(intercept), coefficients, features == "counts"),
         bag_coefficients=by_bag,
         converged=bool((fits.converged == fits.solvable).all()),
@@ -134,6 +152,28 @@ def _held_coefficients(fits: "BagFits", columns: np.ndarray) -> np.ndarray:
             "Raise `bags` or `row_fraction`, or use a rule such as linear on so little data."
         )
     return np.where(held, fits.coefficients, np.nan).astype(float)
+
+
+def _shifts(overall: regression.Regression, fits: "BagFits", columns: np.ndarray, resamples: Resamples) -> np.ndarray:
+    """Channels by resamples: how far the mean coefficient moves, over the bags that hold the channel.
+
+    A channel's coefficient moves much alike in all of them, so the first few stand for the rest.
+    """
+    channels = fits.coefficients.shape[1]
+    few = columns[: -(-_REFITS_A_CHANNEL * channels // columns.shape[1])]
+
+    def of(bag: int) -> np.ndarray:
+        point = np.append(fits.intercept[bag], fits.coefficients[bag, few[bag]]).astype(float)
+        return overall.over(few[bag]).shifts(point, resamples)[1:]
+
+    shifts = np.concatenate(threads.each(of, range(len(few)), "Resampling"))
+    return Paths.single(few.ravel()).by_channel(shifts, channels) / np.bincount(few.ravel())[:, None]
+
+
+def _bag_noise(by_bag: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """What other bags would change in that mean. On millions of journeys it outweighs their own noise."""
+    error = np.nanstd(by_bag, axis=0) / np.sqrt(np.isfinite(by_bag).sum(axis=0))
+    return error[:, None] * rng.standard_normal((len(error), resamples))
 
 
 def _doubts(fits: "BagFits", coefficients: np.ndarray) -> list[str]:

@@ -1,16 +1,22 @@
 """Markov attribution (Anderl et al. 2016): credit by what is lost when a channel is removed."""
 
 import dataclasses
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
 from jaxmta.attribution import chain as chains
 from jaxmta.attribution.credit import Credit, credited
-from jaxmta.attribution.hashing import Lookup
+from jaxmta.attribution.effects import solver
+from jaxmta.attribution.hashing import Index
 from jaxmta.attribution.journeys import Journeys, require
+from jaxmta.attribution.orders import markov_orders
 from jaxmta.attribution.paths import Paths
-from jaxmta.errors import DataError, check_count
+from jaxmta.attribution.resampling import Resamples, Resampling
+from jaxmta.attribution.splitting import AmongChannels, ChannelScores
+from jaxmta.errors import DataError, check_choice, check_count
+from jaxmta.keys import Key
 from jaxmta.records import record
 
 MAX_CHANNELS = 5_000
@@ -34,18 +40,31 @@ class MarkovModel:
         """The conversion rate of journeys that ended in each path's last state, or of all if none did."""
         ended = self.conversions + self.nulls
         seen = np.flatnonzero(ended)
-        overall = self.conversions.sum() / ended.sum()
-        rates = Lookup.of(self.states.fingerprints()[seen], self.conversions[seen] / ended[seen], overall)
-        return rates[paths.tails(self.order).fingerprints()]
+        rates = np.full(len(paths), self.conversions.sum() / ended.sum())
+        found, rows = Index.of(self.states.fingerprints()[seen]).find(paths.tails(self.order).fingerprints())
+        rates[found] = (self.conversions[seen] / ended[seen])[rows]
+        return rates
 
 
 @record("attribution.MarkovCredit")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MarkovCredit(Credit):
-    """Credit, with each channel's `removal_effect`: the share of the chain's conversions lost without it."""
+    """Credit, with the chain behind it.
+
+    Attributes:
+        removal_effect: the share of the chain's conversions that is lost without each channel.
+        value_removal_effect: the same for value, or None if the journeys had none.
+    """
+
+    sums_over_journeys: ClassVar[bool] = False
 
     model: MarkovModel
     removal_effect: np.ndarray
+    value_removal_effect: np.ndarray | None
+
+    @property
+    def order(self) -> int:
+        return self.model.order
 
     def transitions(self) -> pl.DataFrame:
         """`source`, `target`, `count` and `probability`, from `(start)` to `(conversion)` or `(null)`."""
@@ -60,49 +79,70 @@ class MarkovCredit(Credit):
         return frame[np.argsort(source, stable=True)].filter(pl.col("count") > 0)
 
     def _evidence(self) -> dict[str, np.ndarray]:
-        return {"removal_effect": self.removal_effect}
+        on_value = {} if self.value_removal_effect is None else {"value_removal_effect": self.value_removal_effect}
+        return {"removal_effect": self.removal_effect} | on_value
 
 
-def markov(journeys: Journeys, *, order: int = 1) -> MarkovCredit:
+def markov(journeys: Journeys, *, order: int | Literal["auto"] = 1, resamples: int = 0, key: Key = 0) -> MarkovCredit:
     """Share the conversions by each channel's removal effect, which is solved for, not simulated.
 
-    A state is the last `order` touches. Value is shared by the removal effects on value, where a conversion
-    is worth the mean of those from its state. Journeys that did not convert are used, but not needed.
+    Value is shared by the removal effects on value, where a conversion is worth the mean of those from its state.
+
+    Args:
+        journeys: from `read_events` or `read_paths`. Those that did not convert are used, but not needed.
+        order: how many of the last touches make a state, or `"auto"` for the one that `markov_orders` chooses.
+        resamples: how many resamples give the table's 90% intervals; 200 is usual.
+        key: seeds them.
     """
-    require(journeys, "markov", channels=MAX_CHANNELS)
-    check_count("order", order, most=1_000)
+    require(journeys, "markov", channels=MAX_CHANNELS, order=True)
+    resampling, order, channels = Resampling(resamples, key), _order(journeys, order), len(journeys.channels)
     taken = np.flatnonzero((journeys.paths.lengths > 0) & (journeys.weights.journeys > 0))
-    paths, weights, channels = (
-        journeys.paths.take(taken),
-        journeys.weights.take(taken),
-        len(journeys.channels),
-    )
-    chain = chains.build(paths, channels, order)
-    if len(chain.newest) * channels > MAX_STATES_BY_CHANNELS:
+    chain, weights = chains.build(journeys.paths.take(taken), channels, order), journeys.weights.take(taken)
+    if chain.states * channels > MAX_STATES_BY_CHANNELS:
         raise DataError(
-            f"order={order} gives {len(chain.newest):,} states for {channels:,} channels, and their product "
+            f"order={order} gives {chain.states:,} states for {channels:,} channels, and their product "
             f"may be {MAX_STATES_BY_CHANNELS:,} at most. Lower the order, or group the rare channels."
         )
-    flows = chain.flows(paths, weights.journeys)
-    conversions, nulls, value = map(chain.endings, weights)
-    payoffs = np.array([conversions, value])
-    effects, warnings = _effects(chain, paths, channels, flows, payoffs)
+    flows, ends = chain.flows(weights.journeys), weights.merge(chain.final, chain.states)
+    payoffs, removal = np.array([ends.conversions, ends.value]), solver(chain, channels)
+    effects, error = removal.effects(flows, payoffs)
+    effects = effects.clip(0, 1)
+
+    def refit(by_path: Resamples) -> np.ndarray:
+        by_path = by_path.take(taken)
+        paid = [weight.merge(chain.final, chain.states) for weight in (by_path.conversions, by_path.value)]
+        moved = removal.resampled(by_path.journeys @ chain.steps.matrix(len(flows)), paid)
+        return _in_proportion(
+            moved.clip(0, 1), np.array([(each @ np.ones((chain.states, 1))).amounts() for each in paid])
+        )
+
+    totals = _in_proportion(effects, payoffs.sum(axis=1, keepdims=True))
+    return MarkovCredit(
+        **credited("markov", journeys, totals, resampling.run(journeys, refit), *_doubts(error)),
+        splitter=AmongChannels(journeys.channels, ChannelScores(effects[0])),
+        model=MarkovModel(order, chain.windows, chain.source, chain.target, flows, ends.conversions, ends.nulls),
+        removal_effect=effects[0],
+        value_removal_effect=effects[1] if journeys.has_value else None,
+    )
+
+
+def _order(journeys: Journeys, order: int | str) -> int:
+    if isinstance(order, str):
+        check_choice("order", order, ("auto",))
+        return markov_orders(journeys).filter("chosen")["order"].item()
+    check_count("order", order, most=1_000)
+    return order
+
+
+def _in_proportion(effects: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """The totals, shared along the effects' second axis."""
     scale = effects.sum(axis=1, keepdims=True)
-    totals = effects / np.where(scale > 0, scale, 1) * payoffs.sum(axis=1, keepdims=True)
-    states = chain.windows(paths, order)
-    model = MarkovModel(order, states, chain.source, chain.target, flows, conversions, nulls)
-    return MarkovCredit(**credited("markov", journeys, totals, *warnings), model=model, removal_effect=effects[0])
+    return effects / np.where(scale > 0, scale, 1) * totals
 
 
-def _effects(
-    chain: chains.Chain, paths: Paths, channels: int, flows: np.ndarray, payoffs: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    channel = np.insert(paths.channel[chain.newest[1:]], 0, -1)
-    if len(channel) - 1 == len(np.unique(channel[1:])):  # Each channel is one state, as at order 1.
-        return chains.first_order_effects(chain, channel, channels, flows, payoffs).clip(0, 1), []
-    effects, error = chains.higher_order_effects(chain, channel, channels, flows, payoffs)
+def _doubts(error: float) -> list[str]:
     message = (
         f"the removal effects may be off by {error:.1g}, as some paths are very long. "
         "Look for robots among them, or lower the order."
     )
-    return effects.clip(0, 1), [message] if error > 1e-7 else []
+    return [message] if error > 1e-7 else []

@@ -1,35 +1,38 @@
 """The probabilistic model of Shao & Li (2011): credit from the conversion rates of channels and pairs."""
 
 import dataclasses
+import math
 
 import numpy as np
 import polars as pl
 
+from jaxmta import threads
 from jaxmta.attribution import regression
-from jaxmta.attribution.credit import Credit, credited, hand_out, split
-from jaxmta.attribution.journeys import Journeys, Weights, require
+from jaxmta.attribution.credit import Credit, credited
+from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.resampling import Resampled, Resamples, Resampling
+from jaxmta.attribution.rows import Weights
+from jaxmta.attribution.splitting import AmongChannels, Scores, Sets
+from jaxmta.keys import Key
 from jaxmta.records import record
 
 
-def pair_rates(sets: Paths, weights: Weights, channels: int) -> np.ndarray:
-    """P(y | i, j), with P(y | i) on the diagonal. An unseen pair gets the higher of its two rates."""
-    holds = sets.matrix(channels)
-    converted, seen = (((holds.T * w) @ holds).toarray() for w in (weights.conversions, weights.journeys))
+def pair_rates(converted: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """P(y | i, j) from counts by pair, with P(y | i) on the diagonal. An unseen pair gets the higher of its two."""
     rates = converted / np.where(seen > 0, seen, 1)
-    return np.where(seen > 0, rates, np.maximum.outer(rates.diagonal(), rates.diagonal()))
+    alone = np.einsum("ii...->i...", rates)
+    return np.where(seen > 0, rates, np.maximum(alone, alone[:, None]))
 
 
 def contributions(sets: Paths, rates: np.ndarray) -> np.ndarray:
     """By entry, C(i) = P(y|i) + half the mean over the set's other j of P(y|i,j) - P(y|i) - P(y|j)."""
-    alone = rates.diagonal()
-    interaction = rates - alone - alone[:, None]
-    np.fill_diagonal(interaction, 0)
-    result = alone[sets.channel]
-    for entries in sets.blocks(np.flatnonzero(sets.lengths > 1), lambda size: size**2):
-        members = sets.channel[entries]
-        others = interaction[members[:, :, None], members[:, None, :]].sum(axis=2)
-        result[entries] += others / (2 * (members.shape[1] - 1))
+    result = rates[sets.channel, sets.channel]
+    for entries in sets.blocks(lambda size: size**2 * math.prod(rates.shape[2:])):
+        if others := len(entries) - 1:
+            members, alone = sets.channel[entries], result[entries]
+            together = rates[members[:, None], members].sum(axis=0)
+            result[entries] += (together - others * alone - alone.sum(axis=0)) / (2 * others)
     return result
 
 
@@ -42,9 +45,12 @@ class PairModel:
     intercept: float
     slope: float
 
+    def scores(self, sets: Paths) -> np.ndarray:
+        return contributions(sets, self.rates)
+
     def probability(self, paths: Paths) -> np.ndarray:
         sets = paths.members()
-        return regression.sigmoid(self.intercept + self.slope * sets.reduce(contributions(sets, self.rates)))
+        return regression.sigmoid(self.intercept + self.slope * sets.reduce(sets.by_entry(self.scores)))
 
 
 @record("attribution.ProbabilisticCredit")
@@ -60,27 +66,54 @@ class ProbabilisticCredit(Credit):
         """The raw C, which may be negative: `channels` (a converting set), `channel` and `contribution`."""
         sets = self.converting_sets
         columns = {
-            "channels": sets.labels(self.channels, " + ")[sets.spread(np.arange(len(sets)))],
+            "channels": sets.labels(self.channels, " + ")[sets.owners],
             "channel": pl.Series(self.channels)[sets.channel],
-            "contribution": contributions(sets, self.model.rates),
+            "contribution": self.model.scores(sets),
         }
         return pl.DataFrame(columns).sort("channels", "channel")
 
 
-def probabilistic(journeys: Journeys) -> ProbabilisticCredit:
-    """Share each conversion among its channels in proportion to their contributions C, floored at 0."""
+def probabilistic(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> ProbabilisticCredit:
+    """Share each conversion among its channels in proportion to their contributions C, floored at 0.
+
+    `resamples`, seeded by `key`, adds 90% intervals to the table.
+    """
     require(journeys, "probabilistic", nulls=True, channels=regression.MAX_CHANNELS)
-    (sets, weights), channels = journeys.sets(), len(journeys.channels)
-    rates = pair_rates(sets, weights, channels)
-    raw = contributions(sets, rates)
-    totals = hand_out(sets, split(sets, raw), weights, channels)
-    summed, touched = (hand_out(sets, each, weights, channels)[0] for each in (raw, np.ones_like(raw)))
-    return ProbabilisticCredit(
-        **credited("probabilistic", journeys, totals),
-        model=PairModel(rates, *_calibrate(sets.reduce(raw), regression.informative(sets, weights))),
-        coefficient=summed / np.where(touched > 0, touched, 1),
-        converting_sets=sets.take(np.flatnonzero(weights.conversions)),
+    resampling, sets = Resampling(resamples, key), Sets(journeys)
+    sold = sets.weights.conversions[sets.converts]
+    converted = sets.converting.pairs(sold, sets.channels)
+    rates = pair_rates(converted, converted + sets.all.pairs(sets.weights.nulls, sets.channels))
+    raw = sets.all.by_entry(lambda part: contributions(part, rates), "Contributions")
+    line = _calibrate(sets.all.reduce(raw), regression.informative(sets.all, sets.weights))
+    model, raw = PairModel(rates, *line), raw[sets.all.entries(sets.converts)]
+    summed, touched = (
+        sets.converting.by_channel(raw * sets.converting.spread(sold), sets.channels),
+        converted.diagonal(),
     )
+    resampled = resampling.run(journeys, lambda by_path: _refit(sets, sets.merge(by_path)))
+    return ProbabilisticCredit(
+        **credited("probabilistic", journeys, sets.hand_out(raw), resampled),
+        splitter=AmongChannels(journeys.channels, model),
+        model=model,
+        coefficient=summed / np.where(touched > 0, touched, 1),
+        converting_sets=sets.converting,
+    )
+
+
+def _refit(sets: Sets, resamples: Resamples) -> np.ndarray:
+    holds = sets.all.matrix(sets.channels)
+    holders, weights = holds.tocsc(), (resamples.conversions, resamples.journeys)
+
+    def pairs_with(rows: np.ndarray) -> list[Resampled]:
+        return [weight.take(rows) @ holds[rows] for weight in weights]
+
+    counts = threads.each(pairs_with, np.split(holders.indices, holders.indptr[1:-1]), "Pairs")
+
+    def scores(block: slice) -> Scores:
+        rates = pair_rates(*np.stack([[count.amounts(block) for count in both] for both in counts], axis=1))
+        return lambda part, _: contributions(part, rates)
+
+    return sets.hand_out_refitted(scores, resamples, cells=5 * sets.channels**2)
 
 
 def _calibrate(score: np.ndarray, weights: Weights) -> tuple[float, float]:

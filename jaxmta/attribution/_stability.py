@@ -10,7 +10,8 @@ import polars as pl
 
 from jaxmta import progress
 from jaxmta.attribution.credit import Credit
-from jaxmta.attribution.journeys import Journeys, Weights, require
+from jaxmta.attribution.journeys import Journeys, require
+from jaxmta.attribution.rows import Weights
 from jaxmta.errors import DataError, FitWarning, check_count, warn
 from jaxmta.keys import Key, generator
 from jaxmta.records import record

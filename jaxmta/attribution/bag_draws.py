@@ -5,9 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from jaxmta.attribution.journeys import Weights
-from jaxmta.attribution.paths import Paths
-
 _POOL = 1024
 _EXACT_BITS = 6
 
@@ -19,13 +16,6 @@ class Draws(NamedTuple):
     start: np.ndarray
     scale: np.ndarray
     columns: np.ndarray
-
-
-def outcome_rows(sets: Paths, weights: Weights) -> tuple[Paths, np.ndarray, np.ndarray]:
-    """A row for each set and outcome that occur: its channels, whether it converted, and its journeys."""
-    counts = np.array([weights.nulls, weights.conversions])
-    converted, place = np.nonzero(counts)
-    return sets.take(place), converted.astype(bool), counts[converted, place]
 
 
 def draw(

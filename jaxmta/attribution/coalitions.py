@@ -3,71 +3,92 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-EXACT_SIZE = 12
-_SAMPLED_COALITIONS = 2**10
+from jaxmta.attribution.hashing import scramble
+from jaxmta.attribution.paths import Paths
 
-Sums = Callable[[np.ndarray], np.ndarray]
-Worth = Callable[[Sums], np.ndarray]
-"""A game. It is handed a function that sums any number of each channel over every coalition to be valued."""
-
-
-def coalition_count(size: int) -> int:
-    """How many coalitions `shapley_values` asks the worth of, for a set of this size."""
-    return 2**size if size <= EXACT_SIZE else _circles(size) * size * (size + 1)
+Fold = Callable[[np.ufunc, np.ndarray], np.ndarray]
+Worth = Callable[[Fold], np.ndarray]
+"""A game. It is handed a function that adds or multiplies any number of each channel over every coalition."""
 
 
-def shapley_values(members: np.ndarray, worth: Worth, rng: np.random.Generator) -> np.ndarray:
-    """Each member's mean gain over the orders of joining, for sets of one size (sets by members)."""
-    return _exact(members, worth) if members.shape[1] <= EXACT_SIZE else _sampled(members, worth, rng)
+class Effort(NamedTuple):
+    """Sets of up to `exact_size` are solved exactly, and larger ones from about this many `coalitions`."""
+
+    exact_size: int
+    coalitions: int
+
+    def circles(self, size: int) -> int:
+        return -(-self.coalitions // size**2)
+
+    def cells(self, size: int) -> int:
+        return 2**size if size <= self.exact_size else self.circles(size) * size * (size + 1)
+
+
+FULL, ROUGH = Effort(12, 2**10), Effort(4, 1)
+
+
+def shapley_values(sets: Paths, worth: Worth, seed: int, effort: Effort, batch: tuple[int, ...] = ()) -> np.ndarray:
+    """Each member's mean gain over the orders of joining. `batch` is the shape of one worth.
+
+    The orders that are sampled depend on the set and the seed alone, so a set has the same values in any company.
+    """
+    values = np.empty((len(sets.channel), *batch))
+    for entries in sets.blocks(lambda size: effort.cells(size) * math.prod(batch)):
+        members, size = sets.channel[entries], len(entries)
+        exact = size <= effort.exact_size
+        values[entries] = _exact(members, worth) if exact else _sampled(members, worth, effort.circles(size), seed)
+    return values
 
 
 def _exact(members: np.ndarray, worth: Worth) -> np.ndarray:
-    size = members.shape[1]
+    """For sets of one size, as members by sets."""
+    size = len(members)
 
-    def sums(by_channel: np.ndarray) -> np.ndarray:
+    def fold(operation: np.ufunc, by_channel: np.ndarray) -> np.ndarray:
         """Coalitions by sets; bit i of a coalition's index says whether it holds member i."""
-        result = np.zeros((2**size, len(members)), by_channel.dtype)
-        for index, member in enumerate(members.T):
-            np.add(result[: 2**index], by_channel[member], out=result[2**index : 2 ** (index + 1)])
+        own = by_channel[members]
+        result = np.empty((2**size, *own.shape[1:]), own.dtype)
+        result[0] = operation.identity
+        for index in range(size):
+            operation(result[: 2**index], own[index], out=result[2**index : 2 ** (index + 1)])
         return result
 
-    return np.einsum("cs,cm->sm", worth(sums), _kernel(size))
+    return np.tensordot(_kernel(size), worth(fold), 1)
 
 
 @cache
 def _kernel(size: int) -> np.ndarray:
-    """What each coalition's worth adds to each member's value."""
-    holds = np.arange(2**size)[:, None] >> np.arange(size) & 1
-    others = holds.sum(axis=1, keepdims=True) - holds
+    """Members by coalitions: what each coalition's worth adds to each member's value."""
+    holds = np.arange(2**size) >> np.arange(size)[:, None] & 1
     chance = np.array([1 / (size * math.comb(size - 1, count)) for count in range(size)])
-    return (2 * holds - 1) * chance[others]
+    return (2 * holds - 1) * chance[holds.sum(axis=0) - holds]
 
 
-def _circles(size: int) -> int:
-    return -(-_SAMPLED_COALITIONS // size**2)
-
-
-def _sampled(members: np.ndarray, worth: Worth, rng: np.random.Generator) -> np.ndarray:
+def _sampled(members: np.ndarray, worth: Worth, circles: int, seed: int) -> np.ndarray:
     """Seat the members in random circles, and let them join round each, from every seat in both directions.
 
     Each member then joins equally often at every place in the order, which removes most of the error.
     """
-    sets, size = members.shape
-    seats = rng.random((sets, _circles(size), size)).argsort(axis=2)
-    seated = np.take_along_axis(members[:, None], seats, axis=2)
-    seat, length = np.ogrid[:size, : size + 1]
+    size, names = len(members), scramble(members)[:, None]
+    lots = scramble(names.sum(axis=0) + scramble(seed + np.arange(circles))[:, None])
+    seats = scramble(names + lots).argsort(axis=0)
+    seated = np.take_along_axis(members[:, None], seats, axis=0)
 
-    def sums(by_channel: np.ndarray) -> np.ndarray:
-        """Over every arc: sets by circles by its first seat by its length."""
-        numbers = np.tile(by_channel[seated], 2)
-        before = np.cumsum(numbers, axis=2) - numbers
-        return before[..., seat + length] - before[..., seat]
+    def fold(operation: np.ufunc, by_channel: np.ndarray) -> np.ndarray:
+        """Over every arc: by its length, its first seat, the circle and the set."""
+        twice = by_channel[np.concatenate([seated, seated])]
+        arcs = np.empty((size + 1, size, *twice.shape[1:]), twice.dtype)
+        arcs[0] = operation.identity
+        for length in range(size):
+            operation(arcs[length], twice[length : length + size], out=arcs[length + 1])
+        return arcs
 
-    arcs = worth(sums)
-    joins_at_end = np.diff(arcs)[..., (seat - length[:, :-1]) % size, length[:, :-1]]
-    joins_at_front = arcs[..., 1:] - np.roll(arcs[..., :-1], -1, axis=2)
-    by_seat = (joins_at_end + joins_at_front).mean(axis=3) / 2
-    return np.take_along_axis(by_seat, seats.argsort(axis=2), axis=2).mean(axis=1)
+    arcs = worth(fold)
+    length, seat = np.ogrid[1 : size + 1, :size]
+    starting, ending = arcs[1:].sum(axis=0), arcs[length, (seat - length + 1) % size].sum(axis=0)
+    gains = starting - np.roll(starting, -1, axis=0) + ending - np.roll(ending, 1, axis=0) + 2 * (arcs[-1] - arcs[0])
+    return gains[seats.argsort(axis=0), *np.indices(seats.shape[1:])].mean(axis=1) / (2 * size)

@@ -1,16 +1,15 @@
-"""Numbering names and codes, and finding values by 64-bit hash."""
+"""Sorting and numbering whole numbers, and finding rows by 64-bit hash."""
 
 import dataclasses
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from jaxmta.records import record
 
 
 def scramble(numbers: np.ndarray) -> np.ndarray:
-    """64 well-mixed bits for each whole number, by SplitMix64's output function."""
+    """64 well-mixed bits for each whole number, by SplitMix64's output function. No two numbers share them."""
     bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits ^= bits >> np.uint64(shift)
@@ -18,50 +17,76 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> np.uint64(31))
 
 
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort of keys that are not negative.
+
+    Sorting values is several times faster than sorting indices, so each key's low bits give way to its index.
+    That leaves little out of order, which a merge sort mends in one pass.
+    """
+    index_bits, spare = len(keys).bit_length(), 64 - int(keys.max(initial=1)).bit_length()
+    packed = keys.astype(np.uint64)
+    packed >>= np.uint64(max(index_bits - spare, 0))
+    packed <<= np.uint64(index_bits)
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    order = packed.view(np.int64) & (2**index_bits - 1)
+    return order if spare >= index_bits else order.take(np.argsort(keys.take(order), stable=True))
+
+
 def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where one example of each distinct code is, and each code's rank among them. No code is negative."""
-    if codes.max(initial=0) > 8 * len(codes):
-        codes = np.unique(codes, return_inverse=True)[1]
-    example = np.full(int(codes.max(initial=0)) + 1, -1)
-    example[codes] = np.arange(len(codes))
-    return example[example >= 0], (np.cumsum(example >= 0) - 1)[codes]
+    largest = int(codes.max(initial=0))
+    if largest <= 4 * len(codes):
+        example = np.full(largest + 1, -1)
+        example[codes] = np.arange(len(codes))
+        return example[example >= 0], (np.cumsum(example >= 0) - 1).take(codes)
+    order = stable_order(codes)
+    ordered, rank = codes.take(order), np.empty_like(order)
+    new = np.append(True, ordered[1:] != ordered[:-1])
+    rank[order] = np.cumsum(new) - 1
+    return order[new], rank
 
 
-def encode(names: pl.Series) -> tuple[list[str], np.ndarray]:
-    """The distinct names, and each name's index among them; -1 where there is none."""
-    distinct = names.drop_nulls().unique(maintain_order=True)
-    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-
-
-@record("attribution.Lookup")
+@record("attribution.Index")
 @dataclasses.dataclass(frozen=True, eq=False)
-class Lookup:
-    """Values by hash, for many millions of searches: a hash's leading bits say where to start looking."""
+class Index:
+    """Rows by hash, for billions of searches that mostly fail. A hash's leading bits say whether and where to look.
+
+    Attributes:
+        hashes: sorted, and closed by the largest so that every search ends.
+        rows: the row of each.
+    """
 
     hashes: np.ndarray
-    values: np.ndarray
-    default: float
+    rows: np.ndarray
 
     @classmethod
-    def of(cls, hashes: np.ndarray, values: np.ndarray, default: float) -> "Lookup":
-        """Sorted, and closed by the largest hash so that every search ends."""
-        order, largest = np.argsort(hashes), np.array([np.iinfo(np.uint64).max], np.uint64)
-        return cls(np.concatenate([hashes[order], largest]), np.append(values[order], default), default)
+    def of(cls, hashes: np.ndarray) -> "Index":
+        order = stable_order(hashes)
+        return cls(np.append(hashes[order], np.uint64(2**64 - 1)), order)
+
+    def _leading(self, hashes: np.ndarray, extra_bits: int) -> np.ndarray:
+        return (hashes >> np.uint64(64 - len(self.hashes).bit_length() - extra_bits)).view(np.int64)
 
     @cached_property
-    def _directory(self) -> tuple[np.uint64, np.ndarray]:
-        bits = len(self.hashes).bit_length() + 1
-        shift = np.uint64(64 - bits)
-        counts = np.bincount((self.hashes >> shift).astype(np.int64), minlength=2**bits)
-        return shift, (np.cumsum(counts) - counts).astype(np.int32)
+    def _occupied(self) -> np.ndarray:
+        return np.bincount(self._leading(self.hashes, 3)) > 0
 
-    def __getitem__(self, hashes: np.ndarray) -> np.ndarray:
-        (shift, directory), wanted = self._directory, hashes.ravel()
-        place = directory.take((wanted >> shift).view(np.int64)).astype(np.int64)
+    @cached_property
+    def _directory(self) -> np.ndarray:
+        counts = np.bincount(self._leading(self.hashes, 1))
+        return (np.cumsum(counts) - counts).astype(np.int32)
+
+    def find(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of these hashes are here, counting through the flattened array, and their rows."""
+        likely = np.flatnonzero(self._occupied.take(self._leading(hashes, 3), mode="clip"))
+        wanted = hashes.take(likely)
+        place = self._directory.take(self._leading(wanted, 1)).astype(np.int64)
         met = self.hashes.take(place)
         behind = np.flatnonzero(met < wanted)
         while len(behind):
             place[behind] += 1
             met[behind] = self.hashes.take(place[behind])
             behind = behind[met[behind] < wanted[behind]]
-        return np.where(met == wanted, self.values.take(place), self.default).reshape(hashes.shape)
+        found = np.flatnonzero(met == wanted)
+        return likely.take(found), self.rows.take(place.take(found))

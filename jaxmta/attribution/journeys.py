@@ -1,62 +1,35 @@
 """`Journeys`, which every method takes: distinct paths, and how many journeys took each."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from jaxmta.attribution.paths import Paths
-from jaxmta.errors import DataError
+from jaxmta.attribution.rows import Columns, Rows, Timeline, Weights, concatenate, take_columns
+from jaxmta.errors import DataError, warn
 from jaxmta.records import record
 
 NO_TOUCH = "(no touch)"
 
 
-@record("attribution.Weights")
-class Weights(NamedTuple):
-    """By row: the conversions, the journeys that did not convert, and the conversions' value."""
-
-    conversions: np.ndarray
-    nulls: np.ndarray
-    value: np.ndarray
-
-    @property
-    def journeys(self) -> np.ndarray:
-        return self.conversions + self.nulls
-
-    def take(self, rows: np.ndarray) -> "Weights":
-        """The weights of these rows."""
-        return Weights(*(weight[rows] for weight in self))
-
-    def merge(self, group: np.ndarray, groups: int) -> "Weights":
-        """The weights summed within each group of rows."""
-        return Weights(*(np.bincount(group, weight, groups) for weight in self))
-
-
-@record("attribution.Timeline")
-class Timeline(NamedTuple):
-    """What an event log adds: each journey's user and end, and each touch's age then, in microseconds."""
-
-    user: pl.Series
-    end: pl.Series
-    age: np.ndarray
-
-
 @record("attribution.Journeys")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Journeys:
-    """Journeys, from `read_events` or `read_paths`.
+    """Journeys, from `read_events`, `read_paths` or `read_users`. Those of different users add up with `+` or `sum`.
 
     Attributes:
         channels: the channels' names, sorted.
         paths: the distinct paths. The empty one stands for journeys with no touch.
         weights: the conversions, nulls and value of each path.
-        row_path: the path of each row of a path table, or of each journey of an event log.
+        row_path: the path of each row of a table, or of each journey of an event log.
         row_weights: the weights of those rows.
-        timeline: the users and times of those rows, if they came from an event log.
+        details: the columns that were kept for those rows, such as `user`.
+        timeline: their times, if they came from an event log.
         has_value: whether the conversions were given a value.
+        ordered: whether the order of the touches is known.
         summary: counts of what was read, and of whatever was set aside.
         warnings: signs that the log does not mean what it was read as. Every credit carries them on.
     """
@@ -66,8 +39,10 @@ class Journeys:
     weights: Weights
     row_path: np.ndarray
     row_weights: Weights
+    details: Columns
     timeline: Timeline | None
     has_value: bool
+    ordered: bool
     summary: dict[str, float]
     warnings: tuple[str, ...] = ()
 
@@ -75,79 +50,140 @@ class Journeys:
         counts = (f"{name}={count:,.12g}" for name, count in self.summary.items() if count)
         return f"Journeys({'; '.join(counts)})"
 
+    def __add__(self, other: "Journeys") -> "Journeys":
+        return _added(self, other) if isinstance(other, Journeys) else NotImplemented
+
+    def __radd__(self, other: object) -> "Journeys":
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
     def table(self) -> pl.DataFrame:
         """The path table, most conversions first: `path`, `conversions`, `nulls` and `value`."""
-        frame = pl.DataFrame({"path": self.paths.labels(self.channels), **self.weights._asdict()})
-        frame = frame if self.has_value else frame.drop("value")
+        frame = self.tabulate("path", self.labels(self.paths), self.weights)
         return frame.sort("conversions", "nulls", "path", descending=[True, True, False])
 
-    def select(self, rows: np.ndarray, weights: Weights) -> "Journeys":
-        """These rows with new weights, over the same channels: a sample, or a resample."""
+    def tabulate(self, name: str, labels: pl.Series | np.ndarray, weights: Weights) -> pl.DataFrame:
+        """Labelled weights, with no `value` if none was read."""
+        frame = pl.DataFrame({name: labels, **weights._asdict()})
+        return frame if self.has_value else frame.drop("value")
+
+    def labels(self, paths: Paths) -> pl.Series:
+        """Paths as text: `Search > Email`, or `Email + Search` if their order is not known."""
+        return paths.labels(self.channels, " > " if self.ordered else " + ")
+
+    def rows(self, which: np.ndarray | None = None) -> Rows:
+        """These rows, or all of them, each with its own path."""
+        if which is None:
+            return Rows(self.paths.take(self.row_path), self.row_weights, self.details, self.timeline)
         timeline = self.timeline
         if timeline is not None:
-            ages = Paths(timeline.age, self.paths.lengths[self.row_path]).take(rows).channel
-            timeline = Timeline(timeline.user[rows], timeline.end[rows], ages)
-        paths = self.paths.take(self.row_path[rows])
-        return _merged(self.channels, paths, weights, timeline, self.has_value, {})
+            timeline = timeline.take(which, Paths(timeline.age, self.paths.lengths[self.row_path]).entries(which))
+        paths = self.paths.take(self.row_path[which])
+        return Rows(paths, self.row_weights.take(which), take_columns(self.details, which), timeline)
 
-    def sets(self, repeats: bool = False) -> tuple[Paths, Weights]:
-        """The distinct sets of channels, whatever their order in a path, and the weights of each."""
-        sets, place = self.paths.members(repeats).distinct()
-        return sets, self.weights.merge(place, len(sets))
+    def select(self, rows: np.ndarray, weights: Weights) -> "Journeys":
+        """These rows with new weights, over the same channels, as for a sample."""
+        return _merged(self.channels, self.rows(rows)._replace(weights=weights), self.has_value, self.ordered, {})
+
+    def rebuilt(self, names: Sequence[str], rows: Rows, **counts: float) -> "Journeys":
+        """Journeys like these from edited rows, with more counts for the summary."""
+        total = Counter(self.summary)
+        total.update(counts)
+        return assemble(names, rows, total, has_value=self.has_value, ordered=self.ordered, warnings=self.warnings)
 
 
 def assemble(
     names: Sequence[str],
-    paths: Paths,
-    weights: Weights,
-    timeline: Timeline | None,
+    rows: Rows,
+    counts: Mapping[str, float],
     *,
     has_value: bool,
-    counts: Mapping[str, float],
+    ordered: bool = True,
+    warnings: tuple[str, ...] = (),
 ) -> Journeys:
-    """Journeys from one path a row. The paths index `names`, which may hold repeats and unused names."""
-    used = np.flatnonzero(np.bincount(paths.channel))
-    channels = tuple(sorted({names[index] for index in used.tolist()}))
+    """Journeys from rows whose paths index `names`, which may hold repeats and unused names."""
+    used = np.zeros(len(names), bool)
+    used[rows.paths.channel] = True
+    channels = tuple(sorted({names[index] for index in np.flatnonzero(used).tolist()}))
     if not channels:
         raise DataError("no journey has a touch. Check the column of channels or paths, and any `lookback`.")
     if NO_TOUCH in channels:
         raise DataError(f"a channel is named {NO_TOUCH!r}, as conversions without one are. Leave it empty.")
+    paths = Paths(places(names, channels)[rows.paths.channel], rows.paths.lengths)
+    rows = rows._replace(paths=paths if ordered else paths.members(repeats=True))
+    return dataclasses.replace(_merged(channels, rows, has_value, ordered, counts), warnings=warnings)
+
+
+def places(names: Sequence[str], channels: Sequence[str]) -> np.ndarray:
+    """Each name's index among the channels, or -1."""
     place = {name: index for index, name in enumerate(channels)}
-    renumbered = np.array([place.get(name, -1) for name in names], np.int32)[paths.channel]
-    return _merged(channels, Paths(renumbered, paths.lengths), weights, timeline, has_value, counts)
+    return np.array([place.get(name, -1) for name in names], np.int32)
 
 
 def _merged(
-    channels: tuple[str, ...],
-    row_paths: Paths,
-    row_weights: Weights,
-    timeline: Timeline | None,
-    has_value: bool,
-    counts: Mapping[str, float],
+    channels: tuple[str, ...], rows: Rows, has_value: bool, ordered: bool, counts: Mapping[str, float]
 ) -> Journeys:
-    paths, row_path = row_paths.distinct()
-    weights = row_weights.merge(row_path, len(paths))
-    summary = {
+    paths, row_path = rows.paths.distinct()
+    weights = rows.weights.merge(row_path, len(paths))
+    totals = {
         "channels": len(channels),
         "paths": len(paths),
         **{name: weight.sum().item() for name, weight in weights._asdict().items()},
         "conversions_without_touch": weights.conversions[paths.lengths == 0].sum().item(),
     }
-    return Journeys(channels, paths, weights, row_path, row_weights, timeline, has_value, {**summary, **counts})
+    summary = totals | {name: count for name, count in counts.items() if name not in totals}
+    by_row = row_path, rows.weights, rows.details, rows.timeline
+    return Journeys(channels, paths, weights, *by_row, has_value, ordered, summary)
 
 
-def require(journeys: Journeys, method: str, *, nulls: bool = False, channels: float = np.inf) -> None:
-    """Refuse journeys with no conversions, too many `channels`, or no `nulls` if the method needs them."""
+def _added(first: Journeys, second: Journeys) -> Journeys:
+    if first.has_value != second.has_value:
+        raise DataError("only one of these journeys has values. Read both with `value`, or both without.")
+    if first.ordered != second.ordered:
+        raise DataError("only one of these journeys has its touches in order. Read both in the same way.")
+    later = second.rows()
+    later = later._replace(paths=Paths(later.paths.channel + len(first.channels), later.paths.lengths))
+    rows = concatenate([first.rows(), later])
+    doubts = _shared_users(rows.details["user"], len(first.row_path)) if rows.timeline else []
+    for message in doubts:
+        warn(message)
+    both = dataclasses.replace(first, warnings=tuple(dict.fromkeys([*first.warnings, *second.warnings, *doubts])))
+    return both.rebuilt(first.channels + second.channels, rows, **second.summary)
+
+
+def _shared_users(users: pl.Series, cut: int) -> list[str]:
+    shared = users[cut:].filter(users[cut:].is_in(users[:cut].implode()))
+    if shared.is_empty():
+        return []
+    return [
+        f"{shared.n_unique():,} users, such as {shared[0]!r}, are in both of the added logs, so their journeys are "
+        "cut in two. Split a log by user, or give read_events a pattern that matches all of its files."
+    ]
+
+
+def check_journeys(journeys: object, function: str, *, order: bool = False, times: bool = False) -> None:
+    """Refuse what is not journeys, or lacks the `order` or the `times` of its touches if they are needed."""
     if not isinstance(journeys, Journeys):
         kind = type(journeys).__name__
-        raise DataError(f"{method} takes journeys, not a {kind}. Read them with read_events or read_paths.")
-    touched = journeys.weights.take(journeys.paths.lengths > 0)
-    if not (touched if nulls else journeys.weights).conversions.any():
+        raise DataError(f"{function} takes journeys, not a {kind}. Read them with read_events or read_paths.")
+    if times and journeys.timeline is None:
+        raise DataError(f"{function} needs the time of each touch, which only a log has. Read one with read_events.")
+    if order and not journeys.ordered:
+        raise DataError(
+            f"{function} needs the order of the touches, which a table of users lacks. "
+            "Use linear, shapley, probabilistic or bagged_logistic, or read paths or events."
+        )
+
+
+def require(journeys: Journeys, method: str, *, nulls: bool = False, channels: float = np.inf, **needs: bool) -> None:
+    """Also refuse journeys with no conversions, too many `channels`, or no `nulls` if the method needs them."""
+    check_journeys(journeys, method, **needs)
+    weights, touched = journeys.weights, journeys.paths.lengths > 0
+    if not weights.conversions.any(where=touched if nulls else True):
         raise DataError(
             "no journey with a touch converts, so there is nothing to attribute. "
             "Check `conversion` and `lookback` in read_events, or `conversions` in read_paths."
         )
-    if nulls and not touched.nulls.any():
+    if nulls and not weights.nulls.any(where=touched):
         raise DataError(
             f"{method} needs journeys that did not convert, and there are none. Add them (`nulls` in "
             "read_paths, or the other users' touches in read_events), or use markov or a rule such as linear."
@@ -155,5 +191,5 @@ def require(journeys: Journeys, method: str, *, nulls: bool = False, channels: f
     if len(journeys.channels) > channels:
         raise DataError(
             f"{method} takes up to {channels:,} channels, not {len(journeys.channels):,}. "
-            "Group the rare ones, or use a rule such as linear."
+            "Group the rare ones with group_rare, or use a rule such as linear."
         )

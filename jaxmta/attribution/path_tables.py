@@ -1,15 +1,16 @@
 """Journeys from a path table, whose row stands for all the journeys that took one path."""
 
 import re
+from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
 import polars as pl
 
 from jaxmta import tables
-from jaxmta.attribution.hashing import encode
-from jaxmta.attribution.journeys import Journeys, Weights, assemble
+from jaxmta.attribution.journeys import Journeys, assemble
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.rows import Rows, Weights
 from jaxmta.errors import DataError
 
 MAX_REPEATS = 100_000
@@ -26,12 +27,13 @@ def read_paths(
     nulls: str | None = None,
     value: str | None = None,
     separator: str = ">",
+    journey_columns: str | Sequence[str] = (),
     **options: Unpack[tables.Options],
 ) -> Journeys:
     """Read a table with a row a path. The same path may be on several rows.
 
     Args:
-        source: a file or a frame.
+        source: a file, such as a download from Google Analytics, a pattern of files, or a frame.
         path: the column of channels in order, as text or as lists. A name may be in quotes, and may be
             followed by a multiplication sign and a count, as Google Analytics writes repeats.
             An empty path is a journey with no touch.
@@ -40,18 +42,21 @@ def read_paths(
         nulls: the column that counts the journeys that took the path and did not convert.
         value: the column with the total value of the path's conversions.
         separator: what stands between two channels.
+        journey_columns: columns to carry into `by_journey`, `by_touch` and `predict`, such as an order's id.
         **options: `sheet`, `encoding` and `decimal`, as for every reader.
     """
     if not isinstance(separator, str) or not separator:
         raise DataError(f"separator={separator!r} must be the text between two channels, such as '>'.")
     named = [name for name in (path, conversions, nulls, None if value == conversions else value) if name is not None]
-    table = tables.read(source, tables.names(named, "read_paths"), **options)
+    kept = tables.names(journey_columns, "journey_columns")
+    table = tables.read(source, tables.names(named, "read_paths") + kept, **options)
     names, paths = _paths(table, path, separator)
-    weights, counts = _weights(table, conversions, nulls, value)
-    return assemble(names, paths, weights, None, has_value=value is not None, counts=counts)
+    weights, counts = read_weights(table, conversions, nulls, value)
+    rows = Rows(paths, weights, {name: table.given(name) for name in kept})
+    return assemble(names, rows, counts, has_value=value is not None)
 
 
-def _weights(
+def read_weights(
     table: tables.Table, conversions: str | None, nulls: str | None, value: str | None
 ) -> tuple[Weights, dict[str, int]]:
     """Each row's weights, where an empty cell is 0, and counts for the summary."""
@@ -78,6 +83,7 @@ def _weights(
         table.refuse(stray, value, "has a value but no conversion", remedy)
     return weights, {
         "rows": len(table),
+        "rows_of_totals": table.totals_passed_over,
         "rows_without_journeys": int((weights.journeys == 0).sum()),
         "conversions_without_value": round(weights.conversions[np.isnan(given.value)].sum()),
     }
@@ -85,9 +91,8 @@ def _weights(
 
 def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str], Paths]:
     """Each row's path, as indices into a list of names. Only the distinct items are looked at one by one."""
-    lists = table.lists(column, separator)
-    items, codes = encode(lists.explode().drop_nulls())
-    paths = Paths(codes, lists.list.len().to_numpy().astype(np.int64))
+    values, codes, lengths = table.items(column, separator)
+    items, paths = values.to_list(), Paths(codes, lengths)
     parsed = [_name_and_repeats(item) for item in items]
     names, repeats = [name for name, _ in parsed], np.array([count for _, count in parsed], np.int64)
 
@@ -96,9 +101,8 @@ def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str],
             table.refuse(paths.reduce(np.array(flags)[codes] & touches, np.logical_or), column, problem, remedy)
 
     if separator == ">" and any(arrows := [item.endswith(("-", "=", "–")) for item in items]):
-        before_separator = paths.positions < paths.spread(paths.lengths - 1)
         remedy = "Pass the whole arrow, as in separator='->'; if the dash ends a name, pass separator=' > '."
-        refuse(arrows, "seems to have arrows between its channels", remedy, before_separator)
+        refuse(arrows, "seems to have arrows between its channels", remedy, ~paths.is_last)
     if paths.lengths.max() == 1 and (other := _evident_separator(items, separator)):
         remedy = f"Pass separator={other!r}" + ("." if ">" in other else ", or ' > ' if it is part of the names.")
         refuse([other in item for item in items], f"has {other!r}, not {separator!r}, between channels", remedy)

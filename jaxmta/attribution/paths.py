@@ -1,26 +1,32 @@
 """Many lists of channels, of any lengths, held as two flat arrays."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import polars as pl
 
+from jaxmta import threads
 from jaxmta.attribution.hashing import number, scramble
 from jaxmta.records import record
 
 if TYPE_CHECKING:
     from scipy import sparse
 
-_BLOCK_CELLS = 2**17
+Result = TypeVar("Result")
+
+CACHED_CELLS = 2**17  # what one thread works on at a time
 
 
 @record("attribution.Paths")
 @dataclasses.dataclass(frozen=True, eq=False)
 class Paths:
     """Lists of channels: paths, or sets of channels in ascending order. A list may be empty.
+
+    Arrays of one value a list or an entry may have a further axis, for resamples.
 
     Attributes:
         channel: the channel's index for every entry, one list after another.
@@ -30,84 +36,145 @@ class Paths:
     channel: np.ndarray
     lengths: np.ndarray
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Paths"]) -> "Paths":
+        return cls(np.concatenate([part.channel for part in parts]), np.concatenate([part.lengths for part in parts]))
+
     def __len__(self) -> int:
         return len(self.lengths)
 
     @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each list's first entry is, and then the number of entries."""
+        return np.cumulative_sum(self.lengths, include_initial=True)
+
+    @property
     def starts(self) -> np.ndarray:
-        """Where each list's first entry is."""
-        return np.cumsum(self.lengths) - self.lengths
+        return self.offsets[:-1]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Each entry's list."""
+        return self.spread(np.arange(len(self)))
 
     @property
     def positions(self) -> np.ndarray:
         """Each entry's place in its list, from 0."""
         return np.arange(len(self.channel)) - self.spread(self.starts)
 
+    @property
+    def is_last(self) -> np.ndarray:
+        """Whether each entry ends its list."""
+        return self.positions == self.spread(self.lengths - 1)
+
     def spread(self, by_list: np.ndarray) -> np.ndarray:
         """One value a list, repeated for each of its entries."""
-        return np.repeat(by_list, self.lengths)
+        return np.repeat(by_list, self.lengths, axis=0)
 
     def reduce(self, by_entry: np.ndarray, operation: np.ufunc = np.add) -> np.ndarray:
-        """One value an entry, summed over each list. An empty list gives 0."""
+        """One value an entry, summed over each list. An empty list gives 0, or as a product 1."""
+        if by_entry.ndim > 1:
+            return Paths(np.arange(len(by_entry)), self.lengths).matrix(len(by_entry)) @ by_entry
+        if operation is np.add and by_entry.dtype.kind != "f":
+            return np.diff(np.cumulative_sum(by_entry, include_initial=True).take(self.offsets))
         filled = self.lengths > 0
-        result = np.zeros(len(self), by_entry.dtype)
+        result = np.full(len(self), operation.identity or 0, by_entry.dtype)
         result[filled] = operation.reduceat(by_entry, self.starts[filled])
         return result
 
+    def by_channel(self, by_entry: np.ndarray, channels: int) -> np.ndarray:
+        """One value an entry, summed over each channel."""
+        if by_entry.ndim > 1:
+            return Paths.single(self.channel).matrix(channels).T @ by_entry
+        return np.bincount(self.channel, by_entry, channels).astype(float)
+
+    @classmethod
+    def single(cls, channel: np.ndarray) -> "Paths":
+        """Lists of one entry each."""
+        return cls(channel, np.ones(len(channel), np.int64))
+
     def entries(self, lists: np.ndarray) -> np.ndarray:
         """The indices of these lists' entries."""
-        lengths = self.lengths[lists]
-        shift = self.starts[lists] - (np.cumsum(lengths) - lengths)
+        lengths = self.lengths.take(lists)
+        shift = self.offsets.take(lists) - (np.cumsum(lengths) - lengths)
         return np.arange(lengths.sum()) + np.repeat(shift, lengths)
+
+    def span(self, lists: slice) -> slice:
+        """The entries of a run of lists."""
+        return slice(self.offsets[lists.start], self.offsets[lists.stop])
 
     def take(self, lists: np.ndarray) -> "Paths":
         """These lists, in this order."""
-        return Paths(self.channel[self.entries(lists)], self.lengths[lists])
+        batches = np.array_split(lists, 4 * len(lists) // CACHED_CELLS + 1)
+        taken = threads.each(lambda batch: self.channel.take(self.entries(batch)), batches, "Paths")
+        return Paths(np.concatenate(taken), self.lengths.take(lists))
 
     def keep(self, entries: np.ndarray) -> "Paths":
         """The same lists with only the entries marked True."""
-        return Paths(self.channel[entries], self.reduce(entries.astype(np.int64)))
+        return Paths(self.channel[entries], self.reduce(entries))
 
     def tails(self, length: int) -> "Paths":
         """The last `length` entries of each list."""
         return self.keep(self.positions >= self.spread(self.lengths - length))
 
+    def in_parts(
+        self, work: Callable[["Paths", slice], Result], description: str = "Paths", entries: int = CACHED_CELLS
+    ) -> list[Result]:
+        """The work's result on runs of lists with about this many entries. It is told which lists it has."""
+        cuts = np.unique(self.starts.searchsorted(np.arange(entries, len(self.channel), entries))).tolist()
+        runs = [slice(*ends) for ends in itertools.pairwise([0, *cuts, len(self)])]
+        return threads.each(
+            lambda lists: work(Paths(self.channel[self.span(lists)], self.lengths[lists]), lists), runs, description
+        )
+
+    def by_entry(self, work: Callable[["Paths"], np.ndarray], description: str = "Paths") -> np.ndarray:
+        """A value for each entry, by work that looks at each list alone."""
+        return np.concatenate(self.in_parts(lambda part, _: work(part), description))
+
+    def pairs(self, weights: np.ndarray, channels: int) -> np.ndarray:
+        """Channels by channels: the weight of the lists that hold both."""
+
+        def of(part: Paths, lists: slice) -> np.ndarray:
+            return (part.matrix(channels, part.spread(weights[lists])).T @ part.matrix(channels)).toarray()
+
+        return sum(self.in_parts(of, entries=max(CACHED_CELLS, 8 * channels**2)), np.zeros((channels, channels)))
+
     def members(self, repeats: bool = False) -> "Paths":
         """Each list's channels in ascending order, once each unless `repeats`."""
-        codes = np.sort(self.spread(np.arange(len(self)) << 32) | self.channel)
-        ordered = Paths(codes.astype(np.int32), self.lengths)
-        return ordered if repeats else ordered.keep(np.diff(codes, prepend=-1) != 0)
+
+        def of(part: Paths, _: slice) -> Paths:
+            codes = np.sort(part.owners << 32 | part.channel)
+            ordered = Paths(codes.astype(np.int32), part.lengths)
+            return ordered if repeats else ordered.keep(np.diff(codes, prepend=-1) != 0)
+
+        return Paths.concatenate(self.in_parts(of))
 
     def fingerprints(self) -> np.ndarray:
         """A 64-bit hash of each list. Among 10 million lists, the chance of any clash is 3 in a million."""
-        return self.reduce(scramble(self.positions << 32 | self.channel))
+        return np.concatenate(self.in_parts(lambda part, _: part.reduce(scramble(part.positions << 32 | part.channel))))
 
     def distinct(self) -> tuple["Paths", np.ndarray]:
         """The distinct lists, in an order set by their content alone, and each list's place there."""
         example, place = number(self.fingerprints())
         return self.take(example), place
 
-    def blocks(self, lists: np.ndarray, cells: Callable[[int], int]) -> Iterator[np.ndarray]:
-        """These lists' entries as matrices, a row a list, sized for work of `cells(length)` a list."""
-        lengths = self.lengths[lists]
-        for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
-            starts = self.starts[lists[lengths == length]]
-            rows = max(_BLOCK_CELLS // cells(int(length)), 1)
-            for first in range(0, len(starts), rows):
-                yield starts[first : first + rows, None] + np.arange(length)
+    def blocks(self, cells: Callable[[int], int]) -> Iterator[np.ndarray]:
+        """The entries as matrices, a column a list, sized for work of `cells(length)` a list."""
+        for length in np.flatnonzero(np.bincount(self.lengths)[1:]) + 1:
+            starts, width = self.starts[self.lengths == length], max(CACHED_CELLS // cells(int(length)), 1)
+            for first in range(0, len(starts), width):
+                yield starts[first : first + width] + np.arange(length)[:, None]
 
-    def matrix(self, channels: int) -> "sparse.csr_array":
-        """How often each list holds each channel: lists by channels."""
+    def matrix(self, channels: int, values: np.ndarray | None = None) -> "sparse.csr_array":
+        """Lists by channels: how often each list holds each channel, or the sum of its entries' `values`."""
         from scipy import sparse
 
-        offsets = np.append(self.starts, len(self.channel))
-        return sparse.csr_array((np.ones(len(self.channel)), self.channel, offsets), (len(self), channels))
+        values = np.ones(len(self.channel)) if values is None else values
+        index = np.int32 if len(self.channel) < 2**31 else np.int64
+        return sparse.csr_array((values, self.channel.astype(index), self.offsets.astype(index)), (len(self), channels))
 
     def labels(self, names: Sequence[str], separator: str = " > ") -> pl.Series:
         """Each list as text, such as `Search > Email`."""
-        touches = {
-            "list": self.spread(np.arange(len(self))),
-            "name": pl.Series(names, dtype=pl.String)[self.channel],
-        }
+        touches = {"list": self.owners, "name": pl.Series(names, dtype=pl.String)[self.channel]}
         joined = pl.DataFrame(touches).group_by("list").agg(pl.col("name").str.join(separator))
         return pl.repeat("", len(self), eager=True).scatter(joined["list"], joined["name"])

@@ -3,12 +3,14 @@
 Bags start from it, Shapley's game leans on it, and the probabilistic model's scores are calibrated by it.
 """
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxmta.attribution.journeys import Weights
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.resampling import Resamples
+from jaxmta.attribution.rows import Weights
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -39,10 +41,17 @@ class Regression:
         ones = sparse.csr_array(np.ones((features.shape[0], 1)))
         self.design = sparse.hstack([ones, sparse.csr_array(features)], "csr")
         self.by_term = self.design.T.tocsr()
-        self.journeys, self.conversions = weights.journeys, weights.conversions
+        self.weights, self.journeys, self.conversions = weights, weights.journeys, weights.conversions
         self.ridge = np.insert(np.full(features.shape[1], float(penalty)), 0, 0)
         self.base = np.insert(np.zeros(features.shape[1]), 0, np.log(weights.conversions.sum() / weights.nulls.sum()))
-        self.first_step, _ = self.newton(self.base)
+
+    def over(self, channels: np.ndarray) -> "Regression":
+        """The same rows with only these channels."""
+        return Regression(self.design[:, channels + 1], self.weights, self.ridge[1])
+
+    @cached_property
+    def first_step(self) -> np.ndarray:
+        return self.newton(self.base)[0]
 
     def slope(self, point: np.ndarray) -> np.ndarray:
         residual = self.journeys * sigmoid(self.design @ point) - self.conversions
@@ -68,6 +77,12 @@ class Regression:
             point = point + step
             step, _ = self.newton(point)
         return point + step
+
+    def shifts(self, point: np.ndarray, resamples: Resamples) -> np.ndarray:
+        """Terms by resamples: how far Newton's step moves a minimum at `point`, under each resample's weights."""
+        chance, counted = sigmoid(self.design @ point), self.journeys > 0
+        residual = resamples.conversions.scale(counted * (1 - chance)) + resamples.nulls.scale(counted * -chance)
+        return np.linalg.solve(self.newton(point)[1] + np.diag(self.ridge), (residual @ self.design).changes())
 
     def anchor(self, channel_fraction: float) -> tuple[np.ndarray, np.ndarray]:
         """The minimum and Hessian of the quadratic that suits a regression on a share of the channels.

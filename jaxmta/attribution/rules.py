@@ -1,71 +1,102 @@
-"""Rules: credit by a touch's place or age in its journey. They learn nothing from the data."""
+"""Rules: credit by a touch's place or age in its journey. They learn nothing from the data.
 
+Like every method, each takes `resamples`, which adds 90% intervals to the table, and the `key` that seeds them.
+"""
+
+import dataclasses
 import datetime
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from jaxmta import tables
-from jaxmta.attribution.credit import Credit, credited, hand_out, split
-from jaxmta.attribution.journeys import Journeys, require
-from jaxmta.attribution.paths import Paths
-from jaxmta.errors import DataError, check_choice
+from jaxmta.attribution.credit import Credit, credited
+from jaxmta.attribution.journeys import Journeys, check_journeys, require
+from jaxmta.attribution.resampling import Resamples, Resampling
+from jaxmta.attribution.splitting import Touches, hand_out, hand_out_fixed, split
+from jaxmta.errors import check_choice
+from jaxmta.keys import Key
+from jaxmta.records import record
 
 
-def first_touch(journeys: Journeys) -> Credit:
+def first_touch(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Credit:
     """Give each conversion to its first touch."""
-    return _by_rule("first_touch", journeys, lambda paths: paths.positions == 0)
+    return _by_rule(Rule("first_touch"), journeys, Resampling(resamples, key))
 
 
-def last_touch(journeys: Journeys, *, skip: str | Sequence[str] = ()) -> Credit:
+def last_touch(journeys: Journeys, *, skip: str | Sequence[str] = (), resamples: int = 0, key: Key = 0) -> Credit:
     """Give each conversion to its last touch outside the channels to `skip`, failing that to its last."""
-
-    def scores(paths: Paths) -> np.ndarray:
-        skipped = np.zeros(len(journeys.channels), bool)
-        for name in tables.names(skip, "skip"):
-            check_choice("skip", name, journeys.channels)
-            skipped[journeys.channels.index(name)] = True
-        rank = paths.positions - skipped[paths.channel] * paths.spread(paths.lengths)
-        return rank == paths.spread(paths.reduce(rank, np.maximum))
-
-    return _by_rule("last_touch", journeys, scores)
+    check_journeys(journeys, "last_touch")
+    for name in (skipped := tables.names(skip, "skip")):
+        check_choice("skip", name, journeys.channels)
+    return _by_rule(Rule("last_touch", skip=skipped), journeys, Resampling(resamples, key))
 
 
-def linear(journeys: Journeys) -> Credit:
+def linear(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Credit:
     """Share each conversion equally among its touches, so a channel that touches twice gets two shares."""
-    return _by_rule("linear", journeys, lambda paths: np.ones(len(paths.channel)))
+    return _by_rule(Rule("linear"), journeys, Resampling(resamples, key))
 
 
-def position_based(journeys: Journeys) -> Credit:
+def position_based(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Credit:
     """Give 40% to the first touch, 40% to the last and 20% to those between. Two touches get half each."""
-
-    def scores(paths: Paths) -> np.ndarray:
-        position, length = paths.positions, paths.spread(paths.lengths)
-        return np.where((position == 0) | (position == length - 1), 0.4, 0.2 / np.maximum(length - 2, 1))
-
-    return _by_rule("position_based", journeys, scores)
+    return _by_rule(Rule("position_based"), journeys, Resampling(resamples, key))
 
 
-def time_decay(journeys: Journeys, *, half_life: str | datetime.timedelta = "7d") -> Credit:
+def time_decay(
+    journeys: Journeys, *, half_life: str | datetime.timedelta = "7d", resamples: int = 0, key: Key = 0
+) -> Credit:
     """Share each conversion among its touches by 0.5^(age / half_life). It needs an event log."""
-    require(journeys, "time_decay")
-    if journeys.timeline is None:
-        raise DataError(
-            "time_decay needs the time of each touch, which a path table lacks. "
-            "Read the log with read_events, or use position_based."
-        )
-    paths = journeys.paths.take(journeys.row_path)
-    age = journeys.timeline.age
-    age = age - paths.spread(paths.reduce(age, np.minimum))  # The newest touch scores 1, so none underflows.
-    shares = split(paths, np.exp2(-age / tables.duration(half_life, "half_life")))
-    totals = hand_out(paths, shares, journeys.row_weights, len(journeys.channels))
-    return Credit(**credited("time_decay", journeys, totals))
+    rule = Rule("time_decay", half_life=tables.duration(half_life, "half_life"))
+    return _by_rule(rule, journeys, Resampling(resamples, key))
 
 
-def _by_rule(method: str, journeys: Journeys, scores: Callable[[Paths], np.ndarray]) -> Credit:
-    """Split each converting path in proportion to its touches' scores."""
-    require(journeys, method)
-    converting = np.flatnonzero(journeys.weights.conversions)
-    paths, weights = journeys.paths.take(converting), journeys.weights.take(converting)
-    totals = hand_out(paths, split(paths, scores(paths)), weights, len(journeys.channels))
-    return Credit(**credited(method, journeys, totals))
+@record("attribution.Rule")
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """A rule by its function's name, with the channels that it skips, or its half-life in microseconds."""
+
+    name: str
+    skip: tuple[str, ...] = ()
+    half_life: int = 0
+
+    def check(self, journeys: Journeys) -> None:
+        check_journeys(journeys, self.name, order=self.name != "linear", times=self.half_life > 0)
+
+    def shares(self, touches: Touches) -> np.ndarray:
+        return split(touches.paths, self.scores(touches))
+
+    def scores(self, touches: Touches) -> np.ndarray:
+        paths, channels, age = touches
+        match self.name:
+            case "first_touch":
+                return paths.positions == 0
+            case "last_touch" if self.skip:
+                rank = paths.positions - np.isin(channels, self.skip)[paths.channel] * paths.spread(paths.lengths)
+                return rank == paths.spread(paths.reduce(rank, np.maximum))
+            case "last_touch":
+                return paths.is_last
+            case "position_based":
+                between = paths.spread(0.2 / np.maximum(paths.lengths - 2, 1))
+                return np.where((paths.positions == 0) | paths.is_last, 0.4, between)
+            case "time_decay" if age is not None:  # The newest touch scores 1, so that none underflows.
+                return np.exp2((paths.spread(paths.reduce(age, np.minimum)) - age) / self.half_life)
+        return np.ones(len(paths.channel))
+
+
+def _by_rule(rule: Rule, journeys: Journeys, resampling: Resampling) -> Credit:
+    require(journeys, rule.name)
+    rule.check(journeys)
+    by_row, channels = rule.half_life > 0, journeys.channels
+    converting = np.flatnonzero((journeys.row_weights if by_row else journeys.weights).conversions)
+    if by_row:
+        paths, weights, _, timeline = journeys.rows(converting)
+    else:
+        paths, weights, timeline = journeys.paths.take(converting), journeys.weights.take(converting), None
+    scores = rule.scores(Touches(paths, channels, timeline.age if timeline else None))
+
+    def refit(resamples: Resamples) -> np.ndarray:
+        return hand_out_fixed(paths, split(paths, scores), resamples.take(converting), len(channels))
+
+    totals = hand_out(paths, lambda _, entries: scores[entries], weights, len(channels))
+    resampled = resampling.run(journeys, refit, by_row=by_row)
+    return Credit(**credited(rule.name, journeys, totals, resampled), splitter=rule)

@@ -164,6 +164,10 @@ class Table:
         self._refuse_empty(found, name)
         return (found.to_numpy() // DAY).astype("datetime64[D]")
 
+    def zoned(self, name: str) -> bool:
+        """Whether a column of times says which time zone it is in."""
+        return times.is_zoned(self._columns[name])
+
     def _counted_times(self, name: str, time_unit: str | None) -> pl.Series:
         column = self._columns[name]
         with self._naming(name):

@@ -79,6 +79,13 @@ def is_numeric(column: pl.Series) -> bool:
     return len(first) > 0 and bool(first.str.contains(r"^[+-]?\d[\d, ]*(\.\d*)?(e[+-]?\d+)?$").all())
 
 
+def is_zoned(column: pl.Series) -> bool:
+    """Whether the column's first time has a zone."""
+    if column.dtype != pl.String:
+        return bool(getattr(column.dtype, "time_zone", None))
+    return bool((plain(column.drop_nulls().head(1)).str.extract_groups(_PARTS).struct["zone"] != "").any())
+
+
 def from_numbers(values: pl.Series, unit: str) -> pl.Series:
     """Microseconds from counts of a unit. Whole counts stay exact."""
     length = unit_length(unit)

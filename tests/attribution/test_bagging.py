@@ -9,6 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 from jaxmta import DataError, FitWarning, attribution, simulate
 from jaxmta.attribution import bag_blocks, bag_draws
+from jaxmta.attribution.rows import by_outcome
+from jaxmta.attribution.splitting import Sets
 from jaxmta.keys import generator
 
 PLAIN = {"bags": 1, "row_fraction": 1, "channel_fraction": 1}
@@ -30,7 +32,8 @@ def wide_journeys(size, key):
 
 def check_same_bags(journeys, bags, every=1):
     credit, channels = attribution.bagged_logistic(journeys, bags=bags, key=5), len(journeys.channels)
-    rows, converted, counts = bag_draws.outcome_rows(*journeys.sets())
+    sets = Sets(journeys)
+    rows, converted, counts = by_outcome(sets.all, sets.weights)
     draws = bag_draws.draw(counts, channels, bags, 0.5, (channels + 1) // 2, generator(5))
     features = rows.matrix(channels).toarray()
     for bag in range(0, bags, every):

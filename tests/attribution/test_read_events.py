@@ -76,7 +76,7 @@ def test_a_conversion_need_not_be_a_touch():
 def test_predictions_carry_the_user_and_the_end(from_rows):
     credit = attribution.markov(from_rows(("A", 1, 3), ("B", 1, 1)))
     dated = attribution.predict(credit, read(("v", "2024-01-02", "B"), ("u", "2024-01-01", "A")))
-    assert dated.rows() == [
+    assert dated.sort("end", descending=True).rows() == [
         ("v", datetime.datetime(2024, 1, 2), "B", 0.5),
         ("u", datetime.datetime(2024, 1, 1), "A", 0.25),
     ]

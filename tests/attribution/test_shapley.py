@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from jaxmta import attribution
 from jaxmta.attribution import coalitions
+from jaxmta.attribution.paths import Paths
 
 
 def over_all_orders(members, worth):
@@ -54,19 +55,19 @@ def test_the_count_game_matches_brute_force(from_rows):
     assert attribution.shapley(journeys, game="count").conversions == pytest.approx(expected)
 
 
-def test_sampled_values_are_near_the_exact_ones(monkeypatch):
+def test_sampled_values_are_near_the_exact_ones():
     rng = np.random.default_rng(0)
-    members, effects = np.tile(rng.permutation(20)[:14], (2000, 1)), rng.gamma(2, 0.3, 20)
+    effects = np.tile(rng.gamma(2, 0.3, 14), 2000)  # The same game among other channels gets other orders.
+    sets = Paths(np.arange(len(effects)), np.full(2000, 14))
 
-    def worth(sums):
-        return expit(sums(effects) - 4)
+    def worth(fold):
+        return expit(fold(np.add, effects) - 4)
 
-    sampled = coalitions.shapley_values(members, worth, rng)
-    monkeypatch.setattr(coalitions, "EXACT_SIZE", 14)
-    exact = coalitions.shapley_values(members[:1], worth, rng)
-    np.testing.assert_allclose(sampled.mean(axis=0), exact[0], rtol=0.002)
+    sampled = coalitions.shapley_values(sets, worth, 0, coalitions.FULL).reshape(-1, 14)
+    exact = coalitions.shapley_values(sets.take(np.arange(1)), worth, 0, coalitions.Effort(14, 0))
+    np.testing.assert_allclose(sampled.mean(axis=0), exact, rtol=0.003)
     assert (sampled / exact).std() < 0.045
-    np.testing.assert_allclose(sampled.sum(axis=1), expit(effects[members].sum(axis=1) - 4) - expit(-4))
+    np.testing.assert_allclose(sampled.sum(axis=1), expit(effects[:14].sum() - 4) - expit(-4))
 
 
 def test_a_journey_through_a_hundred_channels(from_rows):

@@ -1,0 +1,87 @@
+"""Cutting some users' events into journeys."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from jaxmta import tables
+from jaxmta.attribution.event_tables import JOURNEY, TOUCH
+from jaxmta.attribution.hashing import stable_order
+from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.rows import Clock, Columns, Rows, Timeline, Weights
+
+
+class Cuts(NamedTuple):
+    """Where journeys end, and how far back they reach, in microseconds.
+
+    Attributes:
+        lookback: older touches than this at their journey's end are left out.
+        gap: a longer silence than this ends a journey.
+        days_end: whether conversions have only a date, and so follow all of that day's touches.
+    """
+
+    lookback: int | None
+    gap: int | None
+    days_end: bool
+
+
+class Habits(NamedTuple):
+    """Counts of users, which show whether a conversion flag was meant for the row or for the user."""
+
+    with_both_kinds: int
+    converting_twice_running: int
+
+
+def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[str], Habits]:
+    """The journeys of one of `EventTable`'s frames, counts for the summary, and its users' habits."""
+    order = _in_order(events, cuts.days_end)
+    key, time, converted, channel = (
+        events[name].to_numpy().take(order) for name in ("key", "time", "converted", "channel")
+    )
+    same_user = key[1:] == key[:-1]
+    continues = same_user & ~converted[:-1]
+    if cuts.gap is not None:
+        continues &= np.diff(time) <= cuts.gap
+    last = np.flatnonzero(np.append(~continues, True)[: len(order)])
+    whole = Paths(channel, np.diff(last, prepend=-1))
+    age, touches = whole.spread(time[last]) - time, channel >= 0
+    kept = touches if cuts.lookback is None else touches & (age <= cuts.lookback)
+    paths, ended = whole.keep(kept), converted[last]
+    counts = Counter(
+        users=len(order) - int(same_user.sum()),
+        duplicate_rows=_duplicates(events, order, same_user & (time[1:] == time[:-1])),
+        touches_before_lookback=int(touches.sum() - kept.sum()),
+        conversions_touched_by_own_row_alone=int((ended & kept[last] & (paths.lengths == 1)).sum()),
+    )
+    closing = order[last]
+    value = events["value"].fill_null(0).to_numpy().take(closing) if "value" in events else np.zeros(len(last))
+    rows = Rows(
+        paths,
+        Weights(ended.astype(float), (~ended).astype(float), value),
+        _kept(events, JOURNEY, closing) | {"user": events["user"].gather(closing)},
+        Timeline(time[last], age[kept], _kept(events, TOUCH, order[kept]), clock),
+    )
+    changes, twice = converted[1:] != converted[:-1], same_user & converted[1:] & converted[:-1]
+    return rows, counts, Habits(int((same_user & changes).sum()), len(np.unique(key[1:][twice])))
+
+
+def _in_order(events: pl.DataFrame, days_end: bool) -> np.ndarray:
+    """The rows by user and time. In a tie conversions come last, then the rows' own order decides."""
+    time, converted = events["time"].to_numpy(), events["converted"].to_numpy()
+    moment = 2 * time + converted * (2 * tables.DAY - 1 if days_end else 1)
+    by_time = stable_order(moment - moment.min(initial=2**62))
+    return by_time.take(stable_order(events["key"].to_numpy().take(by_time)))
+
+
+def _kept(events: pl.DataFrame, prefix: str, rows: np.ndarray) -> Columns:
+    names = [name for name in events.columns if name.startswith(prefix)]
+    return {name.removeprefix(prefix): events[name].gather(rows) for name in names}
+
+
+def _duplicates(events: pl.DataFrame, order: np.ndarray, ties_next: np.ndarray) -> int:
+    """The rows that repeat an earlier one. Only rows that tie in user and time can."""
+    tied = np.flatnonzero(ties_next)
+    rows = events[order[np.union1d(tied, tied + 1)]]
+    return rows.height - rows.n_unique() if len(tied) else 0

@@ -1,0 +1,148 @@
+"""The pieces of an event log as compact frames: `key`, `user`, `time`, `converted`, `channel` and `value`.
+
+`key` is a hash of the user, `time` is in microseconds, and a row that is no touch has channel -1.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, Unpack
+
+import numpy as np
+import polars as pl
+
+from jaxmta import tables
+from jaxmta.attribution.hashing import number, scramble
+from jaxmta.attribution.rows import Clock
+from jaxmta.errors import DataError
+
+TOUCH, JOURNEY = "touch:", "journey:"  # before the names of kept columns
+
+
+class Layout(NamedTuple):
+    """The columns of one table of events. With no `flag`, a table that has no `channel` is all conversions."""
+
+    user: str
+    time: str
+    channel: tuple[str, ...] = ()
+    touch_columns: tuple[str, ...] = ()
+    flag: str | None = None
+    label: str | None = None
+    value: str | None = None
+    journey_columns: tuple[str, ...] = ()
+
+    def columns(self) -> tuple[str, ...]:
+        flag = None if self.label and self.flag in self.channel else self.flag
+        named = [self.user, self.time, *self.channel, flag, None if self.value == self.flag else self.value]
+        distinct = tables.names([name for name in named if name is not None], "read_events")
+        return distinct + self.touch_columns + self.journey_columns
+
+
+class EventTable:
+    """A table of touches, of conversions or of both. What it holds is known once `frames` has run through it.
+
+    Attributes:
+        clock: how it gives its times.
+        zoned: whether they have a time zone.
+        dates_only: whether they all are midnights.
+        text_ids: whether its users are text, not whole numbers.
+        names: the channels, in order of their numbers.
+        counts: for the summary.
+    """
+
+    def __init__(
+        self,
+        source: tables.Source,
+        layout: Layout,
+        time_unit: str | None,
+        date_format: str | None,
+        **options: Unpack[tables.Options],
+    ) -> None:
+        self.layout, self._time_unit, self._date_format = layout, time_unit, date_format
+        self._pieces = tables.Pieces(source, layout.columns(), **options)
+        self._unread = iter(self._pieces)
+        self._next: tables.Table | None = next(self._unread)
+        self.text_ids = not self._next.dtype(layout.user).is_integer()
+        self.zoned, self.dates_only = self._next.zoned(layout.time), True
+        self.clock: Clock
+        self.names: dict[str, int] = {}
+        self.counts: Counter[str] = Counter()
+        self._kinds: dict[str, bool] = {}
+
+    def frames(self, text_ids: bool, conversion_is_touch: bool) -> Iterator[pl.DataFrame]:
+        while (table := self._next) is not None:
+            yield self._frame(table, text_ids, conversion_is_touch)
+            self._next = next(self._unread, None)
+        if self.layout.label is not None and not any(self._kinds.values()):
+            raise DataError(
+                f"column {self.layout.flag!r} of {self._pieces.name} never holds {self.layout.label!r}. "
+                f"Pass one of its values in `conversion`: {', '.join(map(repr, list(self._kinds)[:10]))}."
+            )
+
+    def _frame(self, table: tables.Table, text_ids: bool, conversion_is_touch: bool) -> pl.DataFrame:
+        layout, users = self.layout, self._users(table, text_ids)
+        time, converted, channel = self._times(table), self._converted(table), self._channels(table)
+        if not conversion_is_touch or layout.flag in layout.channel:
+            channel[converted] = -1
+        key = users.hash() if text_ids else scramble(users.cast(pl.UInt64, wrap_numerical=True).to_numpy())
+        columns = {"key": key, "user": users, "time": time, "converted": converted, "channel": channel}
+        columns |= {} if layout.value is None else {"value": self._values(table, layout.value, converted)}
+        columns |= {TOUCH + name: table.given(name) for name in layout.touch_columns}
+        columns |= {JOURNEY + name: table.given(name) for name in layout.journey_columns}
+        counted = converted | (channel >= 0)
+        self.counts.update(rows=len(table), other_rows=len(table) - int(counted.sum()))
+        return pl.DataFrame(columns) if counted.all() else pl.DataFrame(columns).filter(counted)
+
+    def _users(self, table: tables.Table, text_ids: bool) -> pl.Series:
+        users = table.ids(self.layout.user)
+        if not text_ids and users.dtype == pl.String:
+            problem, remedy = "holds text, though other files hold whole numbers,", "Save the files alike."
+            table.refuse(users.is_not_null(), self.layout.user, problem, remedy)
+        return users.cast(pl.String) if text_ids else users
+
+    def _times(self, table: tables.Table) -> np.ndarray:
+        (times,) = table.times(self.layout.time, time_unit=self._time_unit, date_format=self._date_format)
+        unit = tables.duration(1000, "time_unit", self._time_unit) / 1000 if times.numeric else None
+        dtype = table.dtype(self.layout.time)
+        clock = Clock(pl.Series(dtype=dtype if dtype.is_temporal() or times.numeric else pl.String), unit)
+        self.clock = self.clock.shared_with(clock) if self.counts else clock
+        self.dates_only &= times.dates_only
+        return times.microseconds
+
+    def _converted(self, table: tables.Table) -> np.ndarray:
+        column, label = self.layout.flag, self.layout.label
+        if column is None:
+            return np.full(len(table), not self.layout.channel)
+        if label is None:
+            return table.flags(column)
+        kinds, kind = table.distinct(column)
+        wanted = [name is not None and name.casefold() == label.casefold() for name in kinds]
+        self._kinds |= {name: marks for name, marks in zip(kinds, wanted, strict=True) if name is not None}
+        return np.array(wanted).take(kind)
+
+    def _channels(self, table: tables.Table) -> np.ndarray:
+        """Several columns are joined as Google Analytics joins a source and a medium."""
+        parts: list[tuple[str | None, ...]] = [()]
+        place = np.zeros(len(table), np.uint8)
+        for column in self.layout.channel:
+            values, own = table.distinct(column)
+            if len(parts) == 1:
+                parts, place = [(*parts[0], name) for name in values], own
+            else:
+                example, merged = number(place.astype(np.int64) * len(values) + own)
+                pairs = zip(place[example], values.gather(own[example]), strict=True)
+                parts, place = [(*parts[earlier], name) for earlier, name in pairs], merged
+        names = [" / ".join(part or "(not set)" for part in whole) if any(whole) else None for whole in parts]
+        numbers = [-1 if name is None else self.names.setdefault(name, len(self.names)) for name in names]
+        return np.array(numbers, np.int32).take(place)
+
+    def _values(self, table: tables.Table, column: str, converted: np.ndarray) -> np.ndarray:
+        """Each conversion's value. Where events have kinds, others (a basket, a refund) may have one too."""
+        values = table.numbers(column, empty=np.nan)
+        unknown = np.isnan(values)
+        stray = ~converted & ~unknown & (values != 0)
+        if self.layout.label is None and self.layout.channel:
+            remedy = "Mark the row as a conversion, or empty its value."
+            table.refuse(stray, column, "has a value but no conversion", remedy)
+        table.refuse(converted & (values < 0), column, "is negative", "Net a refund off its sale, or remove it.")
+        self.counts.update(conversions_without_value=int((converted & unknown).sum()), other_values=int(stray.sum()))
+        return np.where(converted & ~unknown, values, 0.0)
