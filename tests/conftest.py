@@ -33,25 +33,30 @@ def market_fit(market_data):
 def known_fit():
     """Makes a media mix fit whose draws are the given values, in the data's own units, with a flat baseline."""
     from jaxmta import mmm
-    from jaxmta.mmm import convergence, frame
+    from jaxmta.mmm import convergence, scaling
 
     def make(spend, *, retention=0.5, half=100.0, slope=1.0, beta=50.0, max_lag="8w", columns=(), **options):
-        weeks = len(next(iter(spend.values())))
-        table = {
-            "week": np.datetime64("2022-01-03") + np.timedelta64(7, "D") * np.arange(weeks),
-            "sales": 100.0 + np.arange(weeks),
-        }
-        data = mmm.read(table | spend | dict(columns), date="week", kpi="sales", spend=list(spend), **options)
-        model = mmm.Model(trend=None, harmonics=0, max_lag=max_lag)
-        scales = frame.measure(data, model)
-        values = retention, half / scales.media_scale, slope, np.divide(beta, scales.kpi_scale)
+        """Spend is [week], or [week, geo] for geos of population 1, 2, ...; `half` is for a geo of average size."""
+        weeks, geos = np.reshape(first := next(iter(spend.values())), (len(first), -1)).shape
+        dates = np.datetime64("2022-01-03") + np.timedelta64(7, "D") * np.arange(weeks)
+        table = {"week": np.repeat(dates, geos), "sales": np.repeat(100.0 + np.arange(weeks), geos)}
+        if geos > 1:
+            table |= {"geo": [f"g{geo}" for geo in range(geos)] * weeks, "people": np.tile(np.arange(geos) + 1, weeks)}
+            options = {"geo": "geo", "population": "people", "national": []} | options
+        table |= {name: np.ravel(values) for name, values in (spend | dict(columns)).items()}
+        data = mmm.read(table, date="week", kpi="sales", spend=list(spend), **options)
+        setup = scaling.set_up(data, mmm.Model(trend=None, harmonics=0, max_lag=max_lag))
+        values = retention, half / setup.frame.media_scale.mean(axis=0), slope, beta
         values = np.broadcast_arrays(*values, np.zeros((1, 1, len(data.names))))
         draws = dict(zip(["retention", "half", "slope", "beta"], values, strict=False))
         count = draws["beta"].shape[1]
-        draws["beta"] = draws["beta"][:, :, None]
-        draws |= {"noise": np.full((1, count), 0.1), "intercept": np.zeros((1, count, 1, 1))}
-        checks = convergence.Convergence({"beta": np.ones(1)}, {"beta": np.full(1, 1e3)}, 0, count, 1.0)
-        return mmm.Fit(data, model, scales, draws, checks, data.warnings)
+        draws["beta"] = np.repeat(draws["beta"][:, :, None] / setup.frame.kpi_scale.mean(), geos, axis=2)
+        draws |= {"noise": np.full((1, count), 0.1), "intercept": np.zeros((1, count, geos, 1))}
+        if geos > 1:
+            draws["period"] = np.zeros((1, count, len(setup.frame.periods)))
+        steps = np.zeros((1, count), bool), np.ones((1, count))
+        checks = convergence.Convergence({"beta": np.ones(1)}, {"beta": np.full(1, 1e3)}, *steps)
+        return mmm.Fit(data, setup.model, setup.frame, draws, checks, data.warnings)
 
     return make
 

@@ -1,46 +1,72 @@
 """A Bayesian media mix model (Jin et al. 2017): what each channel returned, from spend and a KPI by period."""
 
-from jaxmta.mmm.data import Data, read
-from jaxmta.mmm.density import Problem, constrain, log_density, numpyro_model
+from jaxmta.mmm.comparison import Validation, compare_models, compare_roas, validate
+from jaxmta.mmm.data import Data
+from jaxmta.mmm.decomposition import contribution_totals, contributions
+from jaxmta.mmm.density import constrain, log_density, numpyro_model
 from jaxmta.mmm.design import prepare
 from jaxmta.mmm.diagnosis import Diagnosis, diagnose
-from jaxmta.mmm.effects import Curve, Shape, incremental, response
+from jaxmta.mmm.effects import incremental, response
+from jaxmta.mmm.export import coordinates, to_datatree
 from jaxmta.mmm.fitting import Fit, fit
-from jaxmta.mmm.model import Model, Part, preset
-from jaxmta.mmm.prediction import contributions, predict
-from jaxmta.mmm.returns import marginal_roas, response_curves, roas
+from jaxmta.mmm.lift import LiftTest
+from jaxmta.mmm.model import Model
+from jaxmta.mmm.parts import Part
+from jaxmta.mmm.prediction import predict, prior_predictive, what_if
+from jaxmta.mmm.presets import preset
+from jaxmta.mmm.problem import Problem
+from jaxmta.mmm.reading import read
+from jaxmta.mmm.returns import cost_per_unit, marginal_roas, response_curves, roas
 from jaxmta.mmm.sampler import Samples, sample
-from jaxmta.mmm.transforms import carryover, delayed, geometric, hill, power
+from jaxmta.mmm.shapes import Curve, Shape
+from jaxmta.mmm.traits import best_frequency, half_lives
+from jaxmta.mmm.transforms import carryover, delayed, geometric, hill, logistic, michaelis_menten, power, weibull
 
 __all__ = [
     "Curve",
     "Data",
     "Diagnosis",
     "Fit",
+    "LiftTest",
     "Model",
     "Part",
     "Problem",
     "Samples",
     "Shape",
+    "Validation",
+    "best_frequency",
     "carryover",
+    "compare_models",
+    "compare_roas",
     "constrain",
+    "contribution_totals",
     "contributions",
+    "coordinates",
+    "cost_per_unit",
     "delayed",
     "diagnose",
     "fit",
     "geometric",
+    "half_lives",
     "hill",
     "incremental",
     "log_density",
+    "logistic",
     "marginal_roas",
+    "michaelis_menten",
     "numpyro_model",
     "power",
     "predict",
     "prepare",
     "preset",
+    "prior_predictive",
     "read",
     "response",
     "response_curves",
     "roas",
     "sample",
+    "to_datatree",
+    "validate",
+    "weibull",
+    "what_if",
 ]

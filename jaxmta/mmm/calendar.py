@@ -83,31 +83,12 @@ def infer(
 
 
 def locate(calendar: Calendar, table: tables.Table, name: str, dates: np.ndarray) -> np.ndarray:
-    """Each row's period. No row may fall between periods, or share one."""
+    """Each row's period. No row may fall between periods."""
     periods = calendar.periods(dates)
     step = f"{calendar.step} {'month' if calendar.monthly else 'day'}{'s' * (calendar.step > 1)}"
     problem = f"is out of step with periods of {step} from {calendar.label(0)}"
     table.refuse(calendar.dates(periods) != dates, name, problem, "Correct the date.")
-    order = np.argsort(periods, kind="stable")
-    for place in np.flatnonzero(np.diff(periods[order]) == 0)[:1]:
-        rows = " and ".join(table.row(index) for index in order[place : place + 2])
-        raise DataError(
-            f"column {name!r} of {table.name} has {calendar.label(periods[order[place]])} twice ({rows}). "
-            "Give one row a period: add up the rows of each date, or remove the copy."
-        )
     return periods
-
-
-def refuse_gaps(calendar: Calendar, table: tables.Table, name: str, periods: np.ndarray) -> None:
-    """Refuse a series that skips a period, since carryover would then run over the wrong lags."""
-    order = np.argsort(periods)
-    for place in np.flatnonzero(np.diff(periods[order]) > 1)[:1]:
-        before, after = order[place : place + 2]
-        raise DataError(
-            f"column {name!r} of {table.name} skips {calendar.label(periods[before] + 1)} ({table.row(before)} "
-            f"and {table.row(after)} are {periods[after] - periods[before]} periods apart). "
-            "Add that row; leave its KPI empty if it is unknown."
-        )
 
 
 def _most_common(values: np.ndarray) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from jaxmta import progress
 from jaxmta.compiling import for_small_arrays
 from jaxmta.mmm import linear, sampler
-from jaxmta.mmm.density import Problem
+from jaxmta.mmm.problem import Problem
 
 Method = Literal["threads", "vectorised"]
 
@@ -35,7 +35,10 @@ def run(
     keys = random.integers(2**32, size=(chains, 2), dtype=np.uint32)
     positions = random.uniform(-1, 1, (chains, problem.size)).astype(dtype)
     normal = random.standard_normal((chains, draws, linear.size(problem.factors)), dtype)
-    starts = [sampler.begin(*start, warmup + draws, target_acceptance) for start in zip(keys, positions, strict=True)]
+    starts = [
+        sampler.begin(key, position, problem.dense, warmup + draws, target_acceptance)
+        for key, position in zip(keys, positions, strict=True)
+    ]
     if method == "vectorised":
         starts = [_stack(starts)]
 

@@ -21,9 +21,17 @@ MOST_DIVERGENT = 0.01
 class Convergence(NamedTuple):
     r_hat: dict[str, np.ndarray]  # by parameter
     ess: dict[str, np.ndarray]
-    divergences: int
-    draws: int  # in all chains
-    leapfrog_steps: float  # a draw
+    divergent: np.ndarray  # [chain, draw]
+    leapfrog_steps: np.ndarray
+
+    @property
+    def draws(self) -> int:
+        """In all chains."""
+        return self.divergent.size
+
+    @property
+    def divergences(self) -> int:
+        return int(self.divergent.sum())
 
     @property
     def worst_r_hat(self) -> float:
@@ -64,7 +72,7 @@ def assess(draws: Mapping[str, np.ndarray], divergent: np.ndarray, leapfrog_step
             r_hat[name] = np.where(sound, np.fmax(gelman_rubin(bulk), gelman_rubin(tails)), np.inf)
             most = divergent.size * np.log10(divergent.size)  # the estimate is unstable for antithetic chains
             ess[name] = np.where(sound, 1 / np.fmax(1 / effective_sample_size(bulk), 1 / most), 0)
-    return Convergence(r_hat, ess, int(divergent.sum()), divergent.size, float(leapfrog_steps.mean()))
+    return Convergence(r_hat, ess, divergent, leapfrog_steps)
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:

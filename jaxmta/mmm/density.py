@@ -1,8 +1,7 @@
 """The media mix model: as a numpyro function, and as a density with the Gaussian terms integrated out."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import chex
 import jax
@@ -14,74 +13,51 @@ from jaxtyping import Array, Float
 from numpyro.distributions.transforms import biject_to
 
 from jaxmta.mmm import linear
-from jaxmta.mmm.effects import Parameters, Shape, saturated, term_effect
+from jaxmta.mmm.effects import saturated, term_effect
+from jaxmta.mmm.problem import STANDARD, Problem, gather
+from jaxmta.mmm.shapes import Parameters
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Prior:
-    """One distribution for some entries of a sampled parameter."""
+class Parts(NamedTuple):
+    """What follows from the sampled parameters alone."""
 
-    name: str = field(metadata={"static": True})
-    distribution: dist.Distribution
-    entries: tuple[int, ...] | None = field(default=None, metadata={"static": True})  # None for a scalar
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return () if self.entries is None else (len(self.entries),)
-
-    @property
-    def site(self) -> str:
-        """Its name in the numpyro model."""
-        return f"{self.name}:{self.entries[0]}" if self.entries and self.entries[0] else self.name
-
-
-class Problem(NamedTuple):
-    """Scaled data and priors, as a pytree. `mmm.prepare` makes one."""
-
-    shape: Shape
-    past: Float[Array, "channel lag time*geo"]
-    target: Float[Array, "time geo"]  # the KPI, less the terms' prior means
-    priors: tuple[Prior, ...]
-    terms: tuple[linear.Term, ...]
-    sampled_bases: dict[str, Float[chex.Array, "time geo column"]]  # of terms whose priors are not Gaussian
-    factors: linear.Factors  # holds each row's weight
-    total: Float[Array, ""]  # the KPI of the rows that count, of which media causes a share
-    log_spend: Float[chex.Array, "channel"]
-
-    @property
-    def size(self) -> int:
-        """How many numbers the sampler moves."""
-        return sum(int(np.prod(prior.shape)) for prior in self.priors)
+    derived: dict[str, Array]  # beta, and each sampled term's coefficients, by geo
+    mean: Float[Array, "time geo"]  # the KPI from media and from the terms that are not integrated out
+    lift: Float[Array, "test"] | None
 
 
 def numpyro_model(problem: Problem) -> None:
     """The whole model, for any of numpyro's tools. It has the posterior that `mmm.sample` draws from."""
-    values = [numpyro.sample(p.site, p.distribution.expand(p.shape).to_event()) for p in problem.priors]
-    parameters = gather(problem.priors, values)
-    beta, mean = sampled_parts(parameters, problem)
+    priors = [prior for prior in problem.priors if prior.name != STANDARD]
+    parameters = gather(priors, [numpyro.sample(p.site, p.distribution.expand(p.shape).to_event()) for p in priors])
+    derived, mean, lift = sampled_parts(parameters, problem)
     if "beta" not in parameters:
-        numpyro.deterministic("beta", beta)
+        numpyro.deterministic("beta", derived["beta"])
     for term in problem.terms:
         size = (problem.target.shape[1],) * term.by_geo + term.loc.shape
         prior = dist.Normal(term.loc, term.spread(parameters)).expand(size).to_event()
         mean += jnp.sum(term.basis * (numpyro.sample(term.name, prior) - term.loc), axis=-1)
-    weight = problem.factors.weight.T
-    noise = parameters["noise"] / jnp.sqrt(jnp.where(weight > 0, weight, 1))
-    numpyro.sample("kpi", dist.Normal(mean, noise).mask(weight > 0).to_event(), obs=problem.target)
+    numpyro.sample("kpi", _noise(parameters, mean, problem.weight, parameters.get("degrees")), obs=problem.target)
+    if problem.experiments is not None:
+        numpyro.sample("lift", dist.Normal(lift).to_event(), obs=problem.experiments.lift)
 
 
 def log_density(position: Float[Array, "size"], problem: Problem) -> Float[Array, ""]:
     """The log posterior, up to a constant, at an unconstrained vector of length `problem.size`."""
-    parameters, log_prior = constrain(position, problem)
-    _, mean = sampled_parts(parameters, problem)
-    return log_prior + linear.log_marginal(problem.terms, problem.factors, parameters, problem.target - mean)
+    parameters, total = constrain(position, problem)
+    _, mean, lift = sampled_parts(parameters, problem)
+    total += linear.log_marginal(problem.terms, problem.factors, parameters, problem.target - mean)
+    if problem.experiments is not None:
+        total -= jnp.sum(jnp.square(lift - problem.experiments.lift)) / 2
+    if STANDARD in parameters:
+        total += _student_correction(parameters, problem, mean)
+    return total
 
 
 def constrain(position: Float[Array, "size"], problem: Problem) -> tuple[dict[str, Array], Array]:
     """The parameters at a position, and the position's log prior density."""
     chex.assert_shape(position, (problem.size,))
-    ends = np.cumsum([np.prod(prior.shape) for prior in problem.priors], dtype=int)
+    ends = np.cumsum([math.prod(prior.shape) for prior in problem.priors])
     values, log_prior = [], jnp.zeros((), position.dtype)
     for prior, free in zip(problem.priors, jnp.split(position, ends[:-1]), strict=True):
         transform = biject_to(prior.distribution.support)
@@ -94,36 +70,64 @@ def constrain(position: Float[Array, "size"], problem: Problem) -> tuple[dict[st
 def complete(normal: Float[Array, "coefficient"], position: Float[Array, "size"], problem: Problem) -> dict[str, Array]:
     """Every parameter of one draw: those at the position, beta, and the terms' coefficients given them."""
     parameters, _ = constrain(position, problem)
-    beta, mean = sampled_parts(parameters, problem)
+    derived, mean, _ = sampled_parts(parameters, problem)
+    normal = parameters.pop(STANDARD, normal).ravel()
     coefficients = linear.draw(normal, problem.terms, problem.factors, parameters, problem.target - mean)
-    return parameters | coefficients | {"beta": beta}
+    deviations = {prior.name for prior in problem.priors if prior.geos is not None}  # `derived` holds what they give
+    return {name: value for name, value in parameters.items() if name not in deviations} | derived | coefficients
 
 
-def sampled_parts(parameters: Parameters, problem: Problem) -> tuple[Array, Array]:
-    """Beta by geo and channel, and the KPI from media and from the terms that are not integrated out."""
+def sampled_parts(parameters: Parameters, problem: Problem) -> Parts:
+    """Media's effects, and those of the terms that are not integrated out."""
     periods, geos = problem.target.shape
-    unit = saturated(problem.shape, parameters, problem.past)
-    if "beta" in parameters:
-        beta = parameters["beta"]
-    else:
-        parts = problem.total * parameters["share"] * jax.nn.softmax(problem.log_spend + parameters["split"])
-        beta = parts / jnp.sum(unit * (problem.factors.weight.T > 0).ravel(), axis=1)
-    mean = jnp.sum(beta[:, None] * unit, axis=0).reshape(periods, geos)
+    unit = saturated(problem.shape, parameters, problem.past).reshape(problem.anchors.shape)
+    beta = _beta(parameters, problem, unit)
+    effects = beta.T[:, None] * unit
+    mean, derived = effects[:, :periods].sum(axis=0), {"beta": jnp.broadcast_to(beta, (geos, len(unit)))}
     for name, basis in problem.sampled_bases.items():
-        mean += term_effect(name, basis, parameters).sum(axis=-1)
-    return jnp.broadcast_to(beta, (geos, len(beta))), mean
+        derived[name] = parameters[name] * _by_geo(parameters, name)
+        mean += term_effect(name, basis, {**parameters, **derived}).sum(axis=-1)
+    if (tests := problem.experiments) is None:
+        return Parts(derived, mean, None)
+    return Parts(derived, mean, jnp.sum(tests.weights * effects[np.array(tests.channels), periods:], axis=(1, 2)))
 
 
-def gather(priors: tuple[Prior, ...], values: list[Any]) -> dict[str, Any]:
-    """Put the entries of each parameter together, in order."""
-    pieces: dict[str, list[Any]] = defaultdict(list)
-    entries: dict[str, list[int]] = defaultdict(list)
-    for prior, value in zip(priors, values, strict=True):
-        pieces[prior.name].append(value)
-        entries[prior.name] += prior.entries or []
-    return {
-        name: parts[0]
-        if len(parts) == 1
-        else parts[0].__array_namespace__().concatenate(parts)[np.argsort(entries[name])]
-        for name, parts in pieces.items()
-    }
+def _by_geo(parameters: Parameters, name: str) -> Array | int:
+    """Each geo's multiple of a partially pooled parameter."""
+    if f"{name}_deviation" not in parameters:
+        return 1
+    return jnp.exp(parameters[f"{name}_spread"] * parameters[f"{name}_deviation"])
+
+
+def _beta(parameters: Parameters, problem: Problem, unit: Array) -> Float[Array, "geo channel"]:
+    """The beta that gives each channel its part of media's share, or its ROAS, unless beta itself is sampled."""
+    relative = _by_geo(parameters, "beta") * jnp.ones((1, len(unit)), unit.dtype)
+    sizes = {name: parameters[name] for name in ("split", "roas", "beta") if name in parameters}
+    if "split" in sizes:
+        sizes["split"] = parameters["share"] * jax.nn.softmax(problem.log_spend + sizes["split"])
+    order = np.argsort([channel for name in sizes for channel in problem.entries(name)])
+    size = jnp.concatenate(list(sizes.values()))[order] if len(sizes) > 1 else next(iter(sizes.values()))
+    if len(given := problem.entries("beta")) == len(unit):
+        return size * relative
+    at_one = jnp.sum(jnp.sum(problem.anchors * unit, axis=1) * relative.T, axis=1)
+    return size * relative / jnp.where(np.isin(np.arange(len(unit)), given), 1, at_one)
+
+
+def _noise(parameters: Parameters, mean: Array, weight: chex.Array, degrees: Array | None) -> dist.Distribution:
+    scale = parameters["noise"] / jnp.sqrt(jnp.where(weight > 0, weight, 1))
+    if degrees is None:
+        return dist.Normal(mean, scale, validate_args=False).mask(weight > 0).to_event()
+    return dist.StudentT(degrees, mean, scale, validate_args=False).mask(weight > 0).to_event()
+
+
+def _student_correction(parameters: Parameters, problem: Problem, mean: Array) -> Array:
+    """The log ratio of the Student-t likelihood to the normal one that was integrated.
+
+    The terms' coefficients are sampled as the standard normal numbers that would give them under normal noise.
+    That is exact whatever the normal model's weights, and nearly whitens them if it gives outliers little weight.
+    """
+    found = linear.draw(parameters[STANDARD].ravel(), problem.terms, problem.factors, parameters, problem.target - mean)
+    mean += sum(jnp.sum(term.basis * (found[term.name] - term.loc), axis=-1) for term in problem.terms)
+    student = _noise(parameters, mean, problem.weight, parameters["degrees"])
+    normal = _noise(parameters, mean, problem.factors.weight.T, None)
+    return student.log_prob(problem.target) - normal.log_prob(problem.target)

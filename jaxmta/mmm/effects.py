@@ -1,91 +1,122 @@
-"""The one response function, and the incremental KPI behind every ROAS, response curve and plan."""
+"""The one response function, and the incremental KPI behind every ROAS, response curve, lift test and plan."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import chex
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
-from jaxmta.mmm.transforms import lagged, normalised, power
+from jaxmta.mmm.shapes import FREQUENCY_ARGUMENTS, Parameters, Shape, apply
+from jaxmta.mmm.transforms import hill, lagged, normalised, power
 
-Parameters = Mapping[str, Array]
-
-
-class Curve(NamedTuple):
-    """A function of one array, and the names of its other arguments, which each have a value a channel."""
-
-    function: Callable[..., Array]
-    arguments: tuple[str, ...]
-
-    def __call__(self, values: ArrayLike, parameters: Parameters) -> Array:
-        """Apply it to values with the axes [channel, _, _]."""
-        return self.function(values, **{name: parameters[name][:, None, None] for name in self.arguments})
+Series = Float[chex.Array, "time geo channel"]
 
 
-@jax.tree_util.register_static
-@dataclass(frozen=True)
-class Shape:
-    """How media acts on the KPI. It is static: a compiled program serves one shape."""
-
-    carryover: Curve  # of the lag in weeks
-    saturation: Curve
-    lags: int
-    period: float = 1.0  # in weeks
-
-    def select(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """The parameters that `response` reads."""
-        return {name: parameters[name] for name in ("beta", *self.carryover.arguments, *self.saturation.arguments)}
-
-
-def by_lag(media: Float[chex.Array, "time geo channel"], lags: int) -> Float[chex.Array, "channel lag row"]:
+class Past(NamedTuple):
     """Each row's past, for the rows (period and geo) that have a full one. It is the same for every draw."""
-    chex.assert_rank(media, 3)
-    return lagged(media, lags).transpose(3, 0, 1, 2).reshape(media.shape[2], lags, -1)
+
+    media: Float[chex.Array, "channel lag row"]
+    frequency: Float[chex.Array, "some_channel lag row"] | None  # of the channels that have one
+
+
+def by_lag(shape: Shape, media: Series, frequency: Series | None = None) -> Past:
+    """The past of every period but the first `shape.lags - 1`."""
+
+    def arrange(series: chex.Array) -> chex.Array:
+        chex.assert_rank(series, 3)
+        return lagged(series, shape.lags).transpose(3, 0, 1, 2).reshape(series.shape[2], shape.lags, -1)
+
+    if not shape.with_frequency:
+        return Past(arrange(media), None)
+    if frequency is None:
+        raise ValueError("this shape has channels with a reach, so it needs their frequency")
+    return Past(arrange(media), arrange(frequency[..., np.array(shape.with_frequency)]))
+
+
+def lag_weights(shape: Shape, parameters: Parameters, dtype: np.dtype) -> Float[Array, "channel lag 1"]:
+    """The share of each channel's media that acts after each number of periods."""
+    lags = np.arange(shape.lags)[None, :, None]
+    weights = apply(shape.carryover, (shape.period * lags).astype(dtype), parameters)
+    if shape.own_lags is not None:
+        weights = jnp.where(lags < np.array(shape.own_lags)[:, None, None], weights, 0)
+    return normalised(weights, axis=1)
+
+
+def frequency_effect(parameters: Parameters, frequency: Float[chex.Array, "some_channel _ _"]) -> Array:
+    """What reaching a person this often is worth, against the channel's median frequency, which is 1."""
+    half, slope = (parameters[name][:, None, None] for name in FREQUENCY_ARGUMENTS)
+    return hill(frequency, half, slope) * (1 + half**slope)
+
+
+def carried(shape: Shape, parameters: Parameters, past: Past, many_draws: bool) -> Float[Array, "channel row"]:
+    """Under `vmap` over `many_draws`, carryover is quickest as a matrix product; for the sampler's one, as a sum."""
+    weights = lag_weights(shape, parameters, past.media.dtype)
+    if many_draws:
+        found = jnp.einsum("clr,clr->cr", past.media, weights, precision="highest")
+    else:
+        found = jnp.sum(past.media * weights, axis=1)
+    if past.frequency is None:
+        return found
+    some = np.array(shape.with_frequency)
+    effective = past.media[some] * frequency_effect(parameters, past.frequency)
+    return found.at[some].set(jnp.sum(effective * jnp.broadcast_to(weights, (len(found), shape.lags, 1))[some], axis=1))
 
 
 def saturated(
-    shape: Shape, parameters: Parameters, past: Float[chex.Array, "channel lag row"], many_draws: bool = False
+    shape: Shape, parameters: Parameters, past: Past, many_draws: bool = False
 ) -> Float[Array, "channel row"]:
-    """Each channel's response at beta = 1.
+    """Each channel's response at beta = 1."""
+    return apply(shape.saturation, carried(shape, parameters, past, many_draws)[:, None], parameters)[:, 0]
 
-    Under `vmap` over `many_draws`, carryover is quickest as a matrix product; for the sampler's one, as a sum.
-    """
-    weeks = (shape.period * np.arange(shape.lags)).astype(past.dtype)[None, :, None]
-    weights = normalised(shape.carryover(weeks, parameters), axis=1)
-    if many_draws:
-        carried = jnp.einsum("clr,clr->cr", past, weights, precision="highest")
-    else:
-        carried = jnp.sum(past * weights, axis=1)
-    return shape.saturation(carried[:, None], parameters)[:, 0]
+
+def carry(
+    shape: Shape, parameters: Parameters, media: Series, frequency: Series | None = None
+) -> Float[Array, "time-lags+1 geo channel"]:
+    """The first half of `response`, which is linear in the media."""
+    found = carried(shape, parameters, by_lag(shape, media, frequency), many_draws=True)
+    return found.T.reshape(-1, *media.shape[1:])
+
+
+def saturate(shape: Shape, parameters: Parameters, values: Series) -> Float[Array, "time geo channel"]:
+    """The second half of `response`, at beta = 1."""
+    return jnp.moveaxis(apply(shape.saturation, jnp.moveaxis(values, -1, 0), parameters), 0, -1)
 
 
 def response(
-    shape: Shape, parameters: Parameters, media: Float[Array, "time geo channel"]
+    shape: Shape, parameters: Parameters, media: Series, frequency: Series | None = None
 ) -> Float[Array, "time-lags+1 geo channel"]:
     """Each channel's part of the KPI, for one draw: beta x saturation(carryover(media)).
 
     The first `shape.lags - 1` periods only feed the carryover. `parameters` holds the shape's arguments by
-    channel, and `beta` by geo and channel.
+    channel, and `beta` by geo and channel. A channel's reach counts by a Hill curve of its `frequency`.
     """
-    unit = saturated(shape, parameters, by_lag(media, shape.lags), many_draws=True)
-    return parameters["beta"] * unit.T.reshape(-1, *media.shape[1:])
+    return parameters["beta"] * saturate(shape, parameters, carry(shape, parameters, media, frequency))
+
+
+def earned(
+    shape: Shape,
+    parameters: Parameters,
+    media: Series,
+    worth: Float[Array, "*kinds time-lags+1 geo"],
+    frequency: Series | None = None,
+) -> Float[Array, "*kinds geo channel"]:
+    """The response, summed over time with the worth of a unit of it in each row."""
+    return jnp.sum(worth[..., None] * response(shape, parameters, media, frequency), axis=-3)
 
 
 def incremental(
     shape: Shape,
     parameters: Parameters,
-    media: Float[Array, "time geo channel"],
-    without: Float[Array, "time geo channel"],
+    media: Series,
+    without: Series,
     worth: Float[Array, "*kinds time-lags+1 geo"],
-) -> Float[Array, "*kinds channel"]:
-    """What `media` adds over `without`, for one draw, summed with the worth of a unit of KPI in each row."""
+    frequency: Series | None = None,
+) -> Float[Array, "*kinds geo channel"]:
+    """What `media` earns over `without`, for one draw."""
     chex.assert_equal_shape([media, without])
-    gain = response(shape, parameters, media) - response(shape, parameters, without)
-    return jnp.sum(worth[..., None] * gain, axis=(-3, -2))
+    return earned(shape, parameters, media, worth, frequency) - earned(shape, parameters, without, worth, frequency)
 
 
 def term_effect(name: str, basis: Float[chex.Array, "time geo column"], parameters: Parameters) -> Array:
@@ -94,15 +125,9 @@ def term_effect(name: str, basis: Float[chex.Array, "time geo column"], paramete
     return parameters[name] * (basis if exponent is None else power(basis, exponent))
 
 
-def components(
-    shape: Shape, parameters: Parameters, media: Array, bases: Mapping[str, Array]
-) -> tuple[Float[Array, "time geo channel"], dict[str, Float[Array, "time geo column"]]]:
-    """The parts of the KPI for one draw: each channel's, and each column's of each term."""
-    terms = {name: term_effect(name, basis, parameters) for name, basis in bases.items()}
-    return response(shape, parameters, media), terms
-
-
-def expected(shape: Shape, parameters: Parameters, media: Array, bases: Mapping[str, Array]) -> Float[Array, "time"]:
-    """The KPI of all geos for one draw, without noise."""
-    by_channel, terms = components(shape, parameters, media, bases)
-    return sum((term.sum(axis=-1) for term in terms.values()), by_channel.sum(axis=-1)).sum(axis=1)
+def expected(
+    shape: Shape, parameters: Parameters, media: Series, frequency: Series | None, bases: Mapping[str, Array]
+) -> Float[Array, "time-lags+1 geo"]:
+    """The KPI for one draw, without noise."""
+    terms = (term_effect(name, basis, parameters).sum(axis=-1) for name, basis in bases.items())
+    return sum(terms, response(shape, parameters, media, frequency).sum(axis=-1))

@@ -1,53 +1,77 @@
 """Fitting a media mix model."""
 
+import functools
 from dataclasses import dataclass
+from typing import TypedDict, Unpack
 
 import jax
 import numpy as np
 
-from jaxmta import keys
+from jaxmta import keys, tables
 from jaxmta.errors import DataError, check_choice, check_count, check_number, warn
-from jaxmta.mmm import baseline, convergence, pitfalls, sampler
+from jaxmta.mmm import baseline, convergence, lift, pitfalls, prior_draws, sampler
 from jaxmta.mmm import chains as running
-from jaxmta.mmm import frame as frames
 from jaxmta.mmm.data import Data
-from jaxmta.mmm.design import prepare
-from jaxmta.mmm.effects import Shape
+from jaxmta.mmm.design import assemble
+from jaxmta.mmm.frame import Setup
 from jaxmta.mmm.model import Model
+from jaxmta.mmm.scaling import set_up
 from jaxmta.records import record
 
 MOST_DRAWS = 200_000
+PRIOR_DRAWS = 1000
+_VALUES_A_RESULT, _FEWEST_USED_DRAWS = 20_000_000, 1000
+
+
+class Sampling(TypedDict, total=False):
+    """How to sample.
+
+    Attributes:
+        chains: 4 by default.
+        draws: Kept from each chain, after `warmup` steps of tuning; 1,000 of each by default.
+        target_acceptance: Higher is slower, and diverges less.
+        chain_method: "threads" or "vectorised"; by default the first on a CPU, the second on an accelerator.
+    """
+
+    chains: int
+    draws: int
+    warmup: int
+    target_acceptance: float
+    chain_method: running.Method | None
+    key: keys.Key
 
 
 @record("mmm.Fit")
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A posterior, with the data and model behind it.
+class Fit(Setup):
+    """A posterior, with the data, model and lift tests behind it.
 
-    `draws` is `{parameter: array[chain, draw, ...]}`, on the scales in `frame`. Channel axes follow
-    `data.names`.
+    `draws` is `{parameter: array[chain, draw, ...]}`, on the scales in `frame`. `mmm.coordinates` names its axes.
     """
 
-    data: Data
-    model: Model
-    frame: frames.Frame
     draws: dict[str, np.ndarray]
     convergence: convergence.Convergence
     warnings: tuple[str, ...]
+    lift_tests: tuple[lift.LiftTest, ...] = ()
 
     @property
     def converged(self) -> bool:
         return not self.convergence.problems
 
     @property
-    def shape(self) -> Shape:
-        """The model's parts, for `mmm.response`."""
-        return frames.shape(self.data, self.model, self.frame)
-
-    @property
     def parameters(self) -> dict[str, np.ndarray]:
-        """The draws of all chains on one axis, in float64."""
-        return {name: values.reshape(-1, *values.shape[2:]).astype(float) for name, values in self.draws.items()}
+        """The draws that results use, on one axis and in float64: all, or on large data 1,000 or more, evenly."""
+        count = self.convergence.draws
+        used = min(count, max(_VALUES_A_RESULT // self.data.media.size, _FEWEST_USED_DRAWS))
+        chosen = np.arange(used) * count // used
+        return {
+            name: values.reshape(-1, *values.shape[2:])[chosen].astype(float) for name, values in self.draws.items()
+        }
+
+    @functools.cached_property
+    def prior(self) -> dict[str, np.ndarray]:
+        """Draws of the parameters before the KPI and the lift tests are seen."""
+        return prior_draws.draw(assemble(self, dtype=np.float64), np.random.default_rng(0), PRIOR_DRAWS)
 
     def __repr__(self) -> str:
         checks = self.convergence
@@ -64,8 +88,26 @@ def check_fit(value: object) -> None:
 
 
 def fit(
-    data: Data,
-    model: Model | None = None,
+    data: Data, model: Model | None = None, *, lift_tests: tables.Source = None, **sampling: Unpack[Sampling]
+) -> Fit:
+    """Draw from the posterior by NUTS.
+
+    Args:
+        lift_tests: A row for each experiment: channel, start, end, spend_change, lift and standard_error, and
+            optionally geos and measured_to. The data's spend must include each test's change.
+    """
+    setup = set_up(data, model)
+    found = run(setup, () if lift_tests is None else lift.read(lift_tests, data), None, **sampling)
+    for message in found.warnings[len(data.warnings) :]:
+        warn(message)
+    return found
+
+
+def run(
+    setup: Setup,
+    tests: tuple[lift.LiftTest, ...],
+    rows: int | None,
+    /,
     *,
     chains: int = 4,
     draws: int = 1000,
@@ -74,29 +116,17 @@ def fit(
     chain_method: running.Method | None = None,
     key: keys.Key = 0,
 ) -> Fit:
-    """Draw from the posterior by NUTS.
-
-    Args:
-        draws: Kept from each chain, after `warmup` steps of tuning.
-        target_acceptance: Higher is slower, and diverges less.
-        chain_method: "threads" or "vectorised"; by default the first on a CPU, the second on an accelerator.
-    """
-    if not isinstance(data, Data) or not isinstance(model, Model | None):
-        raise DataError("mmm.fit takes what mmm.read returns, and then an mmm.Model or mmm.preset(name).")
+    """`fit`, on periods padded to `rows`, with its warnings only in the result."""
     check_count("chains", chains, most=1024)
     check_count("draws", draws, least=4, most=MOST_DRAWS // chains)
     check_count("warmup", warmup, least=10, most=MOST_DRAWS // chains)
     check_number("target_acceptance", target_acceptance, 0.5, 0.999)
     check_choice("chain_method", chain_method, (None, "threads", "vectorised"))
-    model = model or Model()
-    frame = frames.measure(data, model)
     with jax.enable_x64(False):
-        problem, random = prepare(data, model), keys.generator(key)
+        problem, random = assemble(setup, tests, rows=rows), keys.generator(key)
         samples = running.run(problem, random, chains, warmup, draws, target_acceptance, chain_method)
-    widths = {name: basis.shape[-1] for name, basis in baseline.bases(data, model, frame, frame.periods).items()}
-    found = {name: values[..., : widths.get(name)] for name, values in samples.draws.items()}
-    checks = convergence.assess(found, samples.divergent, samples.leapfrog_steps)  # type: ignore[arg-type]
-    messages = (*checks.problems, *pitfalls.find(data, frame))
-    for message in messages:
-        warn(message)
-    return Fit(data, model, frame, found, checks, (*data.warnings, *messages))  # type: ignore[arg-type]
+    widths = {name: basis.shape[-1] for name, basis in baseline.bases(setup, setup.frame.periods).items()}
+    found = {name: np.asarray(values[..., : widths.get(name)]) for name, values in samples.draws.items()}
+    checks = convergence.assess(found, np.asarray(samples.divergent), np.asarray(samples.leapfrog_steps))
+    messages = (*setup.data.warnings, *checks.problems, *(message for _, message in pitfalls.find(setup)))
+    return Fit(setup.data, setup.model, setup.frame, found, checks, messages, tests)

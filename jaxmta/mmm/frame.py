@@ -1,79 +1,77 @@
 """The constants that tie a model to its data: which periods it explains, and the scale of everything."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxmta import tables
-from jaxmta.errors import DataError
 from jaxmta.mmm.data import Data
-from jaxmta.mmm.effects import Curve, Shape
-from jaxmta.mmm.model import KPI_SCALES, MEDIA_SCALES, Model, Part, carryover_part, saturation_part
+from jaxmta.mmm.model import Model
+from jaxmta.mmm.parts import SATURATIONS, Part, carryovers
+from jaxmta.mmm.shapes import Shape
 from jaxmta.records import record
-
-FEWEST_PERIODS = 8
-MOST_LAGGED_VALUES = 20_000_000
 
 
 @record("mmm.Frame")
 class Frame(NamedTuple):
-    lags: int
+    """The KPI and media are taken per head, so their scales are in proportion to each geo's size."""
+
+    lags: int  # the most that any channel has
     first: int  # the first period with a KPI and a known past
     last: int  # the last with a KPI
-    kpi_scale: float
-    media_scale: np.ndarray  # [channel]
-    control_mean: np.ndarray  # [geo, column]
+    kpi_scale: np.ndarray  # [geo]
+    noise_scale: np.ndarray  # [geo]: its noise per head, relative to the usual
+    media_scale: np.ndarray  # [geo, channel]
+    frequency_scale: np.ndarray  # [channel]
+    control_origin: np.ndarray  # [geo, column]
     control_scale: np.ndarray
+    holidays: dict[str, np.ndarray]  # each one's periods
 
     @property
     def periods(self) -> np.ndarray:
         return np.arange(self.first, self.last + 1)
 
 
-def measure(data: Data, model: Model) -> Frame:
-    """The constants for this data, or an error if there is nothing to learn from it."""
-    lags = max(data.calendar.periods_in(tables.duration(model.max_lag, "max_lag") / tables.DAY), 2)
-    periods = np.flatnonzero(~np.isnan(data.kpi).all(axis=1))
-    periods = periods[periods >= lags - 1]
-    if len(periods) < FEWEST_PERIODS:
-        raise DataError(
-            f"column {data.kpi_column!r} has {len(periods)} values after the first {lags - 1} periods, which only "
-            f"feed the carryover; a fit needs {FEWEST_PERIODS}. Add history, or shorten max_lag."
+@dataclass(frozen=True, eq=False, repr=False)
+class Setup:
+    """A model tied to its data: all that a result needs but draws."""
+
+    data: Data
+    model: Model
+    frame: Frame
+
+    @property
+    def parts(self) -> tuple[list[Part], list[Part]]:
+        """Each channel's carryover, and each one's saturation."""
+        names, lags = self.data.names, lags_by_channel(self.data, self.model)
+        by_lags = {count: carryovers((count - 1) * self.data.calendar.days / 7) for count in lags}
+        chosen = zip(self.model.by_channel("carryover", names), lags, strict=True)
+        return (
+            [by_lags[count].get(choice, choice) for choice, count in chosen],
+            [SATURATIONS.get(choice, choice) for choice in self.model.by_channel("saturation", names)],
         )
-    if lags * data.media.size > MOST_LAGGED_VALUES:
-        raise DataError(
-            f"periods x channels x lags is {lags * data.media.size:,}, over the limit of {MOST_LAGGED_VALUES:,}. "
-            "Add the data up by week, or shorten max_lag."
-        )
-    kpi = data.kpi[periods][~np.isnan(data.kpi[periods])]
-    if np.ptp(kpi) == 0:
-        raise DataError(f"column {data.kpi_column!r} never changes. Name the column that holds the KPI.")
-    for name, active in zip(data.names, data.media[periods].sum(axis=(0, 1)), strict=True):
-        if not active:
-            raise DataError(
-                f"channel {name!r} is 0 in every period that the model explains (those with a KPI, from "
-                f"{data.calendar.label(periods[0])}). Leave that channel out, or add earlier rows."
-            )
-    controls = data.control_values[periods]
-    varies = np.nanmax(controls, axis=0) > np.nanmin(controls, axis=0)
-    return Frame(
-        lags,
-        int(periods[0]),
-        int(periods[-1]),
-        kpi_scale=float(KPI_SCALES[model.kpi_scale](kpi)),
-        media_scale=np.array([MEDIA_SCALES[model.media_scale](media) for media in data.media.T]),
-        control_mean=np.nanmean(controls, axis=0),
-        control_scale=np.where(varies, np.nanstd(controls, axis=0), np.inf),  # a constant has no known effect
-    )
+
+    @property
+    def shape(self) -> Shape:
+        """The model's parts, for `mmm.response`."""
+        carryover, saturation = (_one_or_each([part.curve for part in parts]) for parts in self.parts)
+        lags = lags_by_channel(self.data, self.model)
+        own_lags = tuple(lags) if len(set(lags)) > 1 else None
+        with_frequency = tuple(place for place, channel in enumerate(self.data.channels) if channel.frequency)
+        return Shape(carryover, saturation, self.frame.lags, self.data.calendar.days / 7, own_lags, with_frequency)
+
+    @property
+    def scaled_kpi(self) -> np.ndarray:
+        """[fitted period, geo], with NaN where it is unknown."""
+        return self.data.kpi[self.frame.periods] / self.frame.kpi_scale
 
 
-def parts(data: Data, model: Model, frame: Frame) -> tuple[Part, Part]:
-    """The model's carryover and saturation."""
-    longest_lag = (frame.lags - 1) * data.calendar.days / 7
-    return carryover_part(model.carryover, longest_lag), saturation_part(model.saturation)
+def lags_by_channel(data: Data, model: Model) -> list[int]:
+    """How many periods each channel's media acts in."""
+    lengths = (tables.duration(length, "max_lag") for length in model.by_channel("max_lag", data.names))
+    return [max(data.calendar.periods_in(length / tables.DAY), 2) for length in lengths]
 
 
-def shape(data: Data, model: Model, frame: Frame) -> Shape:
-    """The parts as the core takes them."""
-    carryover, saturation = (Curve(part.function, tuple(part.priors)) for part in parts(data, model, frame))
-    return Shape(carryover, saturation, frame.lags, data.calendar.days / 7)
+def _one_or_each(values: list[Any]) -> Any:
+    return values[0] if len(set(values)) == 1 else tuple(values)

@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxmta.mmm.effects import Parameters
+from jaxmta.mmm.shapes import Parameters
 
 
 @jax.tree_util.register_dataclass

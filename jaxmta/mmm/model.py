@@ -1,6 +1,6 @@
 """What the user chooses about a media mix model: its parts, its baseline, its scaling and its priors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,51 +8,11 @@ import numpy as np
 import numpyro.distributions as dist
 
 from jaxmta import tables
-from jaxmta.errors import DataError, check_choice, check_count
-from jaxmta.mmm import transforms
+from jaxmta.errors import DataError, check_choice, check_count, check_number
+from jaxmta.mmm.parts import SATURATIONS, Part, carryovers, check_prior
 from jaxmta.records import record
 
 Priors = Mapping[str, dist.Distribution | Mapping[str, dist.Distribution]]
-
-
-def unchecked(distribution: type[dist.Distribution], *arguments: float) -> dist.Distribution:
-    """A distribution of our own making. numpyro's check of the arguments would compile several programs."""
-    return distribution(*arguments, validate_args=False)
-
-
-@record("mmm.Part")
-@dataclass(frozen=True, eq=False)
-class Part:
-    """A carryover, `function(lag_in_weeks, **parameters)`, or a saturation, `function(media, **parameters)`.
-
-    `priors` names the parameters. The function works element by element, and a saturation is 0 at 0.
-    """
-
-    function: Callable[..., Any]
-    priors: Mapping[str, dist.Distribution]
-
-    def __post_init__(self) -> None:
-        if not callable(self.function) or not isinstance(self.priors, Mapping):
-            raise DataError("a Part takes a function, and then {parameter: distribution}.")
-        for name, prior in self.priors.items():
-            _check_prior(name, prior)
-
-
-def carryover_part(choice: str | Part, longest_lag: float) -> Part:
-    """A built-in carryover by name, or the user's own."""
-    retention = {"retention": unchecked(dist.Beta, 1.0, 2.0)}
-    if choice == "delayed":
-        return Part(transforms.delayed, retention | {"peak": unchecked(dist.Uniform, 0.0, longest_lag)})
-    return choice if isinstance(choice, Part) else Part(transforms.geometric, retention)
-
-
-def saturation_part(choice: str | Part) -> Part:
-    """A built-in saturation by name, or the user's own."""
-    if choice == "power":
-        return Part(transforms.power, {"exponent": unchecked(dist.Beta, 3.0, 2.0)})
-    priors = {"half": unchecked(dist.LogNormal, 0.2, 0.6), "slope": unchecked(dist.LogNormal, 0.15, 0.3)}
-    return choice if isinstance(choice, Part) else Part(transforms.hill, priors)
-
 
 MEDIA_SCALES: dict[str, Callable[..., np.ndarray]] = {
     "median": lambda media: np.median(media[media > 0]),
@@ -71,104 +31,116 @@ KPI_SCALES: dict[str, Callable[..., np.ndarray]] = {
 class Model:
     """A media mix model. The defaults suit most markets; `mmm.preset` gives published ones.
 
+    `carryover`, `saturation` and `max_lag` also take `{channel: choice}`; other channels keep the default.
+
     Attributes:
-        carryover: "geometric", "delayed" or a `Part`.
-        saturation: "hill", "power" or a `Part`.
+        carryover: "geometric", "delayed", "weibull" or a `Part`.
+        saturation: "hill", "logistic", "michaelis_menten", "power" or a `Part`.
         max_lag: How long media acts, the period of the spend included; two periods at least.
+        roas: `{channel: (low, high)}`, a range that you are 90% sure holds its ROAS.
+        signs: `{control: "positive" or "negative"}`, for a promotion or a price.
         trend: "smooth" (a line and a slowly changing curve), "linear", "power" or None.
         harmonics: Yearly Fourier terms, as far as the period allows.
         weekday: Whether daily data gets an effect for each day of the week.
+        holidays: A country's code, such as "US" or "DE-BY", or `{name: dates}`.
+        noise: "normal", or "student_t" where the KPI has outliers.
         priors: numpyro distributions by parameter, on scaled data; or, for a parameter of the channels or
             for "controls", `{channel or control: distribution}`.
         media_scale: What each channel is divided by: its non-zero "median", its "mean" or its "max".
         kpi_scale: What the KPI is divided by: its "std", "mean" or "max".
     """
 
-    carryover: Literal["geometric", "delayed"] | Part = "geometric"
-    saturation: Literal["hill", "power"] | Part = "hill"
-    max_lag: str = "8w"
+    carryover: str | Part | Mapping[str, str | Part] = "geometric"
+    saturation: str | Part | Mapping[str, str | Part] = "hill"
+    max_lag: str | Mapping[str, str] = "8w"
+    roas: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    signs: Mapping[str, Literal["positive", "negative"]] = field(default_factory=dict)
     trend: Literal["smooth", "linear", "power"] | None = "smooth"
     harmonics: int = 8
     weekday: bool = True
+    holidays: str | Mapping[str, Sequence[Any]] | None = None
+    noise: Literal["normal", "student_t"] = "normal"
     priors: Priors = field(default_factory=dict)
     media_scale: Literal["median", "mean", "max"] = "median"
     kpi_scale: Literal["std", "mean", "max"] = "std"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.carryover, Part):
-            check_choice("carryover", self.carryover, ("geometric", "delayed"))
-        if not isinstance(self.saturation, Part):
-            check_choice("saturation", self.saturation, ("hill", "power"))
         check_choice("trend", self.trend, ("smooth", "linear", "power", None))
+        check_choice("noise", self.noise, ("normal", "student_t"))
         check_choice("media_scale", self.media_scale, MEDIA_SCALES)
         check_choice("kpi_scale", self.kpi_scale, KPI_SCALES)
         check_count("harmonics", self.harmonics, least=0, most=100)
-        length = tables.duration(self.max_lag, "max_lag")
-        if not isinstance(self.max_lag, str):
-            object.__setattr__(self, "max_lag", f"{length}us")
-        if not isinstance(self.priors, Mapping):
-            raise DataError(f"priors={self.priors!r} must be {{parameter: distribution}}.")
-        copied = {name: dict(prior) if isinstance(prior, Mapping) else prior for name, prior in self.priors.items()}
-        object.__setattr__(self, "priors", copied)
-        for name, prior in copied.items():
-            for distribution in prior.values() if isinstance(prior, dict) else [prior]:
-                _check_prior(name, distribution)
+        for option, form in {
+            "priors": "parameter: distribution",
+            "roas": "channel: range",
+            "signs": "control: sign",
+        }.items():
+            if not isinstance(getattr(self, option), Mapping):
+                raise DataError(f"{option}={getattr(self, option)!r} must be {{{form}}}.")
+        for option, tidy in _TIDY.items():
+            value = getattr(self, option)
+            by_name = isinstance(value, Mapping)
+            tidied = {name: tidy(name, item) for name, item in value.items()} if by_name else tidy(None, value)
+            object.__setattr__(self, option, tidied)
+
+    def by_channel(self, option: str, channels: Sequence[str]) -> list[Any]:
+        """Each channel's carryover, saturation or max_lag."""
+        chosen = getattr(self, option)
+        if not isinstance(chosen, Mapping):
+            return [chosen] * len(channels)
+        refuse_unknown(option, chosen, channels)
+        return [chosen.get(name, getattr(Model, option)) for name in channels]
 
 
-def _check_prior(name: str, prior: object) -> None:
-    if not isinstance(prior, dist.Distribution) or prior.is_discrete:
-        raise DataError(f"the prior of {name!r} must be a continuous numpyro distribution, not {prior!r}.")
-    if prior.shape():
-        raise DataError(f"the prior of {name!r} holds several values. Give them by name: {{name: distribution}}.")
+def refuse_unknown(option: str, given: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse a name that the data does not have, since its setting would be lost."""
+    if unknown := [name for name in given if name not in known]:
+        raise DataError(f"{option} names {unknown[0]!r}. Use one of {list(known)}.")
 
 
-def preset(name: Literal["paper", "adstock", "hill_adstock", "carryover"]) -> Model:
-    """The model of Jin et al. (2017), or one of LightweightMMM's three, with the published priors."""
-    check_choice("preset", name, ("paper", "adstock", "hill_adstock", "carryover"))
-    if name == "paper":
-        return Model(
-            carryover="delayed",
-            max_lag="13w",
-            trend=None,
-            harmonics=0,
-            weekday=False,
-            media_scale="max",
-            kpi_scale="mean",
-            priors={
-                "retention": dist.Beta(3.0, 3.0),
-                "half": dist.Beta(2.0, 2.0),
-                "slope": dist.Gamma(3.0, 1.0),
-                "beta": dist.HalfNormal(1.0),
-            },
-        )
-    media = {
-        "adstock": {"retention": dist.Beta(2.0, 1.0), "exponent": dist.Beta(9.0, 1.0)},
-        "hill_adstock": {
-            "retention": dist.Beta(2.0, 1.0),
-            "half": dist.Gamma(1.0, 1.0),
-            "slope": dist.Gamma(1.0, 1.0),
-        },
-        "carryover": {
-            "retention": dist.Beta(1.0, 1.0),
-            "peak": dist.HalfNormal(2.0),
-            "exponent": dist.Beta(9.0, 1.0),
-        },
-    }
-    baseline = {
-        "intercept": dist.HalfNormal(2.0),
-        "trend": dist.Normal(0.0, 1.0),
-        "season": dist.Normal(0.0, 1.0),
-        "weekday": dist.Normal(0.0, 0.5),
-        "controls": dist.Normal(0.0, 1.0),
-        "noise": dist.Gamma(1.0, 1.0),
-    }
-    return Model(
-        carryover="delayed" if name == "carryover" else "geometric",
-        saturation="hill" if name == "hill_adstock" else "power",
-        max_lag="13w",
-        trend="power",
-        harmonics=2,
-        media_scale="mean",
-        kpi_scale="mean",
-        priors=media[name] | baseline | {"beta": dist.HalfNormal(0.15)},
-    )
+def _choice(option: str, choices: Iterable[str], own: type | None = None) -> Callable[[str | None, Any], Any]:
+    def check(_: str | None, value: Any) -> Any:
+        if own is None or not isinstance(value, own):
+            check_choice(option, value, tuple(choices))
+        return value
+
+    return check
+
+
+def _lag(_: str | None, value: Any) -> str:
+    length = tables.duration(value, "max_lag")
+    return value if isinstance(value, str) else f"{length}us"
+
+
+def _range(channel: str | None, value: Any) -> tuple[float, float]:
+    if not isinstance(value, Iterable) or len(ends := tuple(value)) != 2:
+        raise DataError(f"the roas of {channel!r} must be a range, such as (1, 4), not {value!r}.")
+    check_number(f"the low roas of {channel!r}", ends[0], above=True)
+    check_number(f"the high roas of {channel!r}", ends[1], ends[0], above=True)
+    return float(ends[0]), float(ends[1])
+
+
+def _dates(name: str | None, value: Any) -> Any:
+    if name is None:
+        if not isinstance(value, str | None):
+            raise DataError(f"holidays={value!r} must be a country's code, such as 'US', or {{name: dates}}.")
+        return value
+    listed = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return tuple(date.astype("datetime64[D]").item() if isinstance(date, np.datetime64) else date for date in listed)
+
+
+def _prior(name: str | None, value: Any) -> Any:
+    for distribution in value.values() if isinstance(value, Mapping) else [value]:
+        check_prior(str(name), distribution)
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+_TIDY = {  # each checks a value, or one entry of a mapping, and gives it in a form that can be saved
+    "carryover": _choice("carryover", carryovers(1.0), Part),
+    "saturation": _choice("saturation", SATURATIONS, Part),
+    "signs": _choice("signs", ("positive", "negative")),
+    "max_lag": _lag,
+    "roas": _range,
+    "holidays": _dates,
+    "priors": _prior,
+}

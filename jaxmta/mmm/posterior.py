@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxmta import padding
 from jaxmta.compiling import for_small_arrays
-from jaxmta.mmm.effects import Shape
+from jaxmta.mmm.shapes import Shape
 
 _VALUES_A_CHUNK = 500_000
 LOW, HIGH = 0.05, 0.95

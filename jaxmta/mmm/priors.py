@@ -1,16 +1,20 @@
 """The default priors, and the user's own in their place."""
 
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 
 import numpy as np
 import numpyro.distributions as dist
 
 from jaxmta.errors import DataError
-from jaxmta.mmm.density import Prior
-from jaxmta.mmm.model import Model, unchecked
+from jaxmta.mmm.frame import Setup
+from jaxmta.mmm.model import Model, refuse_unknown
+from jaxmta.mmm.parts import FREQUENCY, unchecked
+from jaxmta.mmm.problem import Prior
 
-_POSITIVE = ("noise", "curve_amplitude", "season_amplitude", "half", "slope", "exponent", "trend_exponent")
-_RANGES = dict.fromkeys(_POSITIVE, (0, np.inf)) | dict.fromkeys(("retention", "share"), (0, 1))
+_POSITIVE = ("noise", "degrees", "half", "slope", "exponent", "amplitude", "spread", "delay_scale", "delay_shape")
+_DATA_DEPENDENT = ("weekday", "controls", "beta_spread", "period_amplitude", *FREQUENCY)  # data may have none of these
+_RESERVED = {"intercept", "trend", "curve", "season", "weekday", "holidays", "period", "controls", "standard"}
 
 
 class Chooser:
@@ -37,57 +41,74 @@ class Chooser:
         self.asked.append(name)
         prior = self.given.get(name, {})
         chosen = dict(prior) if isinstance(prior, Mapping) else dict.fromkeys(names, prior)
-        if unknown := [key for key in chosen if key not in names]:
-            raise DataError(f"the prior of {name!r} names {unknown[0]!r}. Use one of {list(names)}.")
-        return chosen
+        refuse_unknown(f"the prior of {name!r}", chosen, names)
+        return {key: _in_range(name, distribution) for key, distribution in chosen.items()}
 
-    def by_channel(self, name: str, default: dist.Distribution | None, channels: Sequence[str]) -> list[Prior]:
-        """One `Prior` for each distinct distribution among the channels."""
-        chosen = {channel: _in_range(name, prior) for channel, prior in self.by_name(name, channels).items()}
-        groups: dict[int, tuple[dist.Distribution, list[int]]] = {}
-        for place, channel in enumerate(channels):
-            if (prior := chosen.get(channel, default)) is None:
-                raise DataError(f"the prior of {name!r} leaves out {channel!r}. Give one for every channel.")
-            groups.setdefault(id(prior), (prior, []))[1].append(place)
-        return [Prior(name, prior, tuple(places)) for prior, places in groups.values()]
+    def by_channel(self, name: str, defaults: Mapping[str, dist.Distribution], channels: Sequence[str]) -> list[Prior]:
+        """The priors of a parameter that the channels in `defaults` have."""
+        return _grouped(name, {**defaults, **self.by_name(name, list(defaults))}, channels)
 
-    def refuse_unused(self) -> None:
+    def refuse_unused(self, part_parameters: Sequence[str]) -> None:
+        for name in part_parameters:
+            if self.asked.count(name) > 1 or name in _RESERVED:
+                raise DataError(f"the model has another parameter named {name!r}. Rename the one in your part.")
         if unused := [name for name in self.given if name not in self.asked and name not in _DATA_DEPENDENT]:
             raise DataError(f"this model has no parameter {unused[0]!r}. Give priors for any of {self.asked}.")
 
 
-_DATA_DEPENDENT = ("weekday", "controls")  # a model may serve data that has neither
+def of_parts(chooser: Chooser, setup: Setup) -> list[Prior]:
+    """Priors on the parameters of carryover, saturation and frequency."""
+    data, found = setup.data, []
+    by_frequency = [FREQUENCY if channel.frequency else {} for channel in data.channels]
+    for each in (*([part.priors for part in parts] for parts in setup.parts), by_frequency):
+        for name in dict.fromkeys(name for priors in each for name in priors):
+            defaults = {channel: own[name] for channel, own in zip(data.names, each, strict=True) if name in own}
+            found += chooser.by_channel(name, defaults, data.names)
+    return found
 
 
-def effect_size(chooser: Chooser, channels: Sequence[str]) -> list[Prior]:
-    """Priors on the share of the KPI that all media cause and on its split; or on beta, if the user has one."""
-    if "beta" in chooser.given:
-        return chooser.by_channel("beta", None, channels)
-    share = chooser.scalar("share", unchecked(dist.Beta, 1.0, 3.0))
-    return [share, *chooser.by_channel("split", unchecked(dist.Normal, 0.0, 0.9), channels)]
+def of_effect_size(chooser: Chooser, setup: Setup) -> list[Prior]:
+    """The user's priors on ROAS or on beta. The other channels split a share of the KPI."""
+    names, paid = setup.data.names, setup.data.names[: setup.data.paid]
+    refuse_unknown("roas", setup.model.roas, paid)
+    ranges = {name: _between(*ends) for name, ends in setup.model.roas.items()}
+    roas, beta = chooser.by_name("roas", paid), chooser.by_name("beta", names)
+    if not isinstance(chooser.given.get("beta"), Mapping):
+        beta = {name: prior for name, prior in beta.items() if name not in ranges | roas}
+    if twice := [name for name in names if sum(name in given for given in (ranges, roas, beta)) > 1]:
+        raise DataError(f"channel {twice[0]!r} has two priors on its effect. Keep one: a roas range, 'roas' or 'beta'.")
+    found = [*_grouped("roas", ranges | roas, names), *_grouped("beta", beta, names)]
+    if pooled := [name for name in names if name not in ranges | roas | beta]:
+        found.append(chooser.scalar("share", unchecked(dist.Beta, 1.0, 3.0)))
+        found += chooser.by_channel("split", dict.fromkeys(pooled, unchecked(dist.Normal, 0.0, 0.9)), names)
+    return found
 
 
-def control_scale(kpi: np.ndarray, controls: np.ndarray, others: np.ndarray) -> float:
-    """The prior scale of the controls' effects, in noise standard deviations, that a linear model favours.
+def of_geos(chooser: Chooser, name: str, labels: Sequence[str], geos: int) -> list[Prior]:
+    """Partial pooling: each geo has exp(spread x deviation) times a parameter's common value."""
+    if geos < 2:
+        return []
+    spread = chooser.by_channel(f"{name}_spread", dict.fromkeys(labels, unchecked(dist.HalfNormal, 0.5)), labels)
+    return [*spread, Prior(f"{name}_deviation", unchecked(dist.Normal, 0.0, 1.0), tuple(range(len(labels))), geos)]
 
-    A scale tied to the noise must match the data: too narrow and the controls' effects count as noise, too
-    wide and each control makes the noise look smaller. `others` are regressors to set aside first.
-    """
-    both = np.column_stack([kpi, controls])
-    fitted, _, rank, _ = np.linalg.lstsq(others, both)
-    left = both - others @ fitted
-    if len(kpi) - rank < 5:
-        return 1.0
-    directions, strengths, _ = np.linalg.svd(left[:, 1:], full_matrices=False)
-    scales = np.geomspace(0.25, 256, 41)
-    variance = 1 + np.square(scales[:, None] * strengths)
-    squares = left[:, 0] @ left[:, 0] - (1 - 1 / variance) @ np.square(directions.T @ left[:, 0])
-    deviance = (len(kpi) - rank) * np.log(squares.clip(1e-12)) + np.log(variance).sum(axis=1)
-    return float(scales[deviance.argmin()])
+
+def _between(low: float, high: float) -> dist.Distribution:
+    """The log-normal distribution whose 90% interval this is."""
+    return unchecked(dist.LogNormal, np.log(low * high) / 2, np.log(high / low) / 2 / NormalDist().inv_cdf(0.95))
+
+
+def _grouped(name: str, chosen: Mapping[str, dist.Distribution], channels: Sequence[str]) -> list[Prior]:
+    """One `Prior` for each distinct distribution."""
+    groups: dict[int, tuple[dist.Distribution, list[int]]] = {}
+    for place, channel in enumerate(channels):
+        if channel in chosen:
+            groups.setdefault(id(chosen[channel]), (chosen[channel], []))[1].append(place)
+    return [Prior(name, prior, tuple(places)) for prior, places in groups.values()]
 
 
 def _in_range(name: str, prior: dist.Distribution) -> dist.Distribution:
-    low, high = _RANGES.get(name, (-np.inf, np.inf))
+    positive = name in _POSITIVE or name.rpartition("_")[2] in _POSITIVE
+    low, high = (0, 1) if name in ("retention", "share") else (0 if positive else -np.inf, np.inf)
     if getattr(prior.support, "lower_bound", -np.inf) < low or getattr(prior.support, "upper_bound", np.inf) > high:
         raise DataError(f"the prior of {name!r} reaches outside {low} to {high}. Truncate it, or use another.")
     return prior

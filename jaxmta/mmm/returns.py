@@ -1,113 +1,122 @@
-"""What each channel returned: ROAS, marginal ROAS and response curves, all from the incremental KPI."""
+"""What each channel returned: ROAS, marginal ROAS, costs and response curves, all from the incremental KPI."""
 
 from collections.abc import Iterable, Mapping
+from typing import Unpack
 
-import jax
 import numpy as np
 import polars as pl
 
-from jaxmta import distributions, padding
+from jaxmta import padding
 from jaxmta.errors import DataError, check_number
-from jaxmta.mmm import posterior, timeline
-from jaxmta.mmm.density import Problem, gather, sampled_parts
-from jaxmta.mmm.design import prepare
-from jaxmta.mmm.effects import Parameters, Shape, incremental
+from jaxmta.mmm import breakdown, posterior, timeline
+from jaxmta.mmm.breakdown import Breakdown, Selection
+from jaxmta.mmm.effects import earned
 from jaxmta.mmm.fitting import Fit
 
-ALL_MEDIA = "all media"
 _MARGIN = 0.01
-_PRIOR_DRAWS = 1000
 
 
-def roas(fit: Fit, *, start: object = None, end: object = None, total: bool = False) -> pl.DataFrame:
+def roas(fit: Fit, **selection: Unpack[Selection]) -> pl.DataFrame:
     """The return on each paid channel's spend from `start` to `end`, carryover past `end` included.
 
     The columns are channel, spend, incremental (the KPI that the spend caused), the ROAS's mean, median, low
-    and high (90%), the same interval under the prior alone, and its unit. ROAS is null where nothing was
-    spent. With `total`, all paid media are one row.
+    and high (90%), the same interval under the prior alone, and its unit. ROAS is null where nothing was spent.
     """
-    return _returns(fit, timeline.select(fit, start, end), 1.0, 0.0, total)
+    return _returns(fit, breakdown.of(fit, **selection), 1.0, 0.0)
 
 
-def marginal_roas(fit: Fit, *, start: object = None, end: object = None, total: bool = False) -> pl.DataFrame:
+def marginal_roas(fit: Fit, **selection: Unpack[Selection]) -> pl.DataFrame:
     """The return on 1% more spend, in the columns of `roas`. Spend and incremental are those of that 1%."""
-    return _returns(fit, timeline.select(fit, start, end), 1 + _MARGIN, 1.0, total)
+    return _returns(fit, breakdown.of(fit, **selection), 1 + _MARGIN, 1.0)
+
+
+def cost_per_unit(fit: Fit, **selection: Unpack[Selection]) -> pl.DataFrame:
+    """The spend for each incremental unit of KPI: channel, spend, incremental, cost, median, low and high.
+
+    `cost` is spend over the mean incremental KPI; a mean of the ratio would be ruled by draws with no effect.
+    A cost is null where there is no gain.
+    """
+    rows = breakdown.of(fit, **selection)
+    spend, units = _spend(fit, rows), posterior.summary(gains(fit, fit.parameters, rows)[:, 0])
+    ends = {"cost": "mean", "median": "median", "low": "high", "high": "low"}
+    costs = {name: _over(spend, units[end]) for name, end in ends.items()}
+    return rows.table({"spend": spend, "incremental": units["mean"], **costs})
 
 
 def response_curves(
-    fit: Fit, *, multipliers: Iterable[float] | None = None, start: object = None, end: object = None
+    fit: Fit, *, multipliers: Iterable[float] | None = None, **selection: Unpack[Selection]
 ) -> pl.DataFrame:
     """The incremental KPI of each paid channel, had its spend been scaled with its timing kept.
 
     The columns are channel, multiplier (0 to 2 by default), spend, mean, median, low and high.
     """
-    scales = np.arange(21) / 10 if multipliers is None else multipliers
+    scales = np.arange(11) / 5 if multipliers is None else multipliers
     if not isinstance(scales, Iterable) or not (scales := list(scales)):
         raise DataError(f"multipliers={multipliers!r} must be a list of numbers, such as [0.5, 1, 2].")
     for scale in scales:
         check_number("multipliers", scale)
-    periods, parameters = timeline.select(fit, start, end), fit.parameters
-    curves = [
-        pl.DataFrame(
-            {
-                "channel": fit.data.names[: fit.data.paid],
-                "multiplier": float(scale),
-                "spend": scale * _spend(fit, periods),
-            }
-            | posterior.summary(_gains(fit, parameters, periods, scale, 0.0)[:, 0])
-        )
-        for scale in scales
-    ]
-    return pl.concat(curves).sort(pl.col("channel").cast(pl.Enum(fit.data.names)), "multiplier")
+    rows = breakdown.of(fit, **selection)
+    parameters, spend = fit.parameters, _spend(fit, rows)
+    without, curves = _earned(fit, parameters, rows, 0.0)[:, 0], []
+    for scale in sorted(scales):
+        gain = _earned(fit, parameters, rows, scale)[:, 0] - without if scale else 0 * without
+        columns = {"multiplier": float(scale), "spend": scale * spend} | posterior.summary(gain)
+        curves.append(rows.table(columns).with_row_index())
+    return pl.concat(curves).sort("index", maintain_order=True).drop("index")
 
 
-def _returns(fit: Fit, periods: range, scale: float, base: float, total: bool) -> pl.DataFrame:
-    def pooled(values: np.ndarray) -> np.ndarray:
-        return values.sum(axis=-1, keepdims=True) if total else values
+def gains(
+    fit: Fit, parameters: Mapping[str, np.ndarray], rows: Breakdown, scale: float = 1.0, base: float = 0.0
+) -> np.ndarray:
+    """[draw, (KPI, its worth), row]: what `scale` times the rows' media adds over `base` times it."""
+    return _earned(fit, parameters, rows, scale) - _earned(fit, parameters, rows, base)
 
-    spend = pooled((scale - base) * _spend(fit, periods))
-    gains, prior_gains = (pooled(_gains(fit, draws, periods, scale, base)) for draws in (fit.parameters, _prior(fit)))
-    per_spend = 1 / np.where(spend > 0, spend, np.nan)
-    prior = posterior.summary(prior_gains[:, 1] * per_spend)
+
+def roas_draws(fit: Fit, parameters: Mapping[str, np.ndarray]) -> np.ndarray:
+    """[draw, paid channel], over the fitted periods."""
+    rows = breakdown.of(fit)
+    return _over(gains(fit, parameters, rows)[:, 1], _spend(fit, rows))
+
+
+def with_tail(fit: Fit, periods: range) -> tuple[timeline.Window, np.ndarray]:
+    """A round number of periods that holds these and their carryover, and which rows of its media are theirs."""
+    tail = fit.frame.lags - 1
+    stop = periods.start + padding.bucket(len(periods) + tail)
+    inside = np.isin(np.arange(periods.start - tail, stop), periods)[:, None, None]
+    return timeline.window(fit, periods.start, stop), inside
+
+
+def _returns(fit: Fit, rows: Breakdown, scale: float, base: float) -> pl.DataFrame:
+    spend = (scale - base) * _spend(fit, rows)
+    found, before = (gains(fit, draws, rows, scale, base) for draws in (fit.parameters, fit.prior))
+    prior = posterior.summary(_over(before[:, 1], spend))
     unit = f"units of {fit.data.kpi_column}" if fit.data.revenue_per_unit is None else "revenue"
-    return pl.DataFrame(
+    return rows.table(
         {
-            "channel": [ALL_MEDIA] if total else fit.data.names[: fit.data.paid],
             "spend": spend,
-            "incremental": gains[:, 0].mean(axis=0),
-            **posterior.summary(gains[:, 1] * per_spend),
+            "incremental": found[:, 0].mean(axis=0),
+            **posterior.summary(_over(found[:, 1], spend)),
             "prior_low": prior["low"],
             "prior_high": prior["high"],
             "unit": f"{unit} per spend",
-        },
-        nan_to_null=True,
+        }
     )
 
 
-def _spend(fit: Fit, periods: range) -> np.ndarray:
-    return fit.data.spend[periods, :, : fit.data.paid].sum(axis=(0, 1))
+def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom > 0, bottom, np.nan)
 
 
-def _gains(fit: Fit, parameters: Mapping[str, np.ndarray], periods: range, scale: float, base: float) -> np.ndarray:
-    """[draw, (KPI, its worth), paid channel]: what `scale` times the periods' media adds over `base` times it."""
-    data, tail = fit.data, fit.frame.lags - 1
-    stop = periods.start + padding.bucket(len(periods) + tail)
-    media = timeline.extended(data, data.media, periods.start - tail, stop) / fit.frame.media_scale
-    inside = np.isin(np.arange(periods.start - tail, stop), periods)[:, None, None]
-    price = np.ones_like(data.kpi) if data.revenue_per_unit is None else data.revenue_per_unit
-    price = timeline.extended(data, price, periods.start, stop)
-    worth = fit.frame.kpi_scale * np.stack([np.ones_like(price), price])
-    arms = (np.where(inside, factor, 1) * media for factor in (scale, base))
-    return posterior.each(incremental, fit.shape, fit.shape.select(parameters), *arms, worth)[..., : data.paid]
+def _spend(fit: Fit, rows: Breakdown) -> np.ndarray:
+    return rows.collect(lambda periods: fit.data.spend[periods].sum(axis=0))
 
 
-def _prior(fit: Fit) -> dict[str, np.ndarray]:
-    """Draws of the response's parameters before the KPI is seen."""
-    problem, random = prepare(fit.data, fit.model, np.float64), np.random.default_rng(0)
-    values = [distributions.draw(p.distribution, (*p.shape, _PRIOR_DRAWS), random) for p in problem.priors]
-    draws = {name: values.T for name, values in gather(problem.priors, values).items()}
-    return draws | {"beta": posterior.each(_beta, fit.shape, draws, problem)}
+def _earned(fit: Fit, parameters: Mapping[str, np.ndarray], rows: Breakdown, scale: float) -> np.ndarray:
+    shape = fit.shape
 
+    def measure(periods: range) -> np.ndarray:
+        (media, frequency, worth), inside = with_tail(fit, periods)
+        scaled = np.where(inside, scale, 1) * media
+        return posterior.each(earned, shape, shape.select(parameters), scaled, worth, frequency)
 
-def _beta(_: Shape, draw: Parameters, problem: Problem) -> jax.Array:
-    return sampled_parts(draw, problem)[0]
+    return rows.collect(measure)

@@ -9,7 +9,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxmta.mmm import linear
-from jaxmta.mmm.density import Problem, complete, log_density
+from jaxmta.mmm.density import complete, log_density
+from jaxmta.mmm.metric import Metric, identity, learn
+from jaxmta.mmm.problem import Problem
 
 TARGET_ACCEPTANCE = 0.9
 _LONGEST_STRETCH = 100  # steps between chances to show progress, or to stop
@@ -31,8 +33,7 @@ class Chain(NamedTuple):
     target_acceptance: Any
     state: Any  # blackjax's position, log density and gradient
     tuner: Any  # blackjax's dual averaging of the step size
-    root: Any  # a square root of the inverse mass matrix
-    inverse_root: Any
+    metric: Metric
     history: Any  # [step, position + gradient + (whether it diverged, its count of leapfrog steps)]
 
 
@@ -59,7 +60,8 @@ def sample(
     start_key, chain_key, linear_key = jax.random.split(key, 3)
     dtype = problem.target.dtype
     position = jax.random.uniform(start_key, (problem.size,), dtype, -1, 1)
-    chain = begin(jax.random.bits(chain_key, (2,), jnp.uint32), position, warmup + draws, target_acceptance)
+    bits = jax.random.bits(chain_key, (2,), jnp.uint32)
+    chain = begin(bits, position, problem.dense, warmup + draws, target_acceptance)
     chain, _ = jax.lax.scan(take, chain, jax.tree.map(lambda *values: np.array(values), *schedule(warmup, draws)))
     normal = jax.random.normal(linear_key, (draws, linear.size(problem.factors)), dtype)
     positions, divergent, steps = kept(chain, warmup)
@@ -69,7 +71,7 @@ def sample(
 def kept(chain: Chain, warmup: int) -> tuple[Any, Any, Any]:
     """After warm-up: the positions, which steps diverged, and their counts of leapfrog steps."""
     history = chain.history[..., warmup:, :]
-    return history[..., : chain.root.shape[-1]], history[..., -2] > 0, history[..., -1].astype(int)
+    return history[..., : chain.state.position.shape[-1]], history[..., -2] > 0, history[..., -1].astype(int)
 
 
 def complete_all(normal: Array, positions: Array, problem: Problem) -> dict[str, Array]:
@@ -88,7 +90,7 @@ def schedule(warmup: int, draws: int) -> list[Stretch]:
     ]
 
 
-def begin(key: ArrayLike, position: Any, steps: int, target_acceptance: float) -> Chain:
+def begin(key: ArrayLike, position: Any, dense: int, steps: int, target_acceptance: float) -> Chain:
     """A chain at a position.
 
     Its density starts at minus infinity, so the first proposal is accepted and brings the true density and
@@ -98,8 +100,8 @@ def begin(key: ArrayLike, position: Any, steps: int, target_acceptance: float) -
 
     size, number = len(position), position.dtype.type
     state = HMCState(position, number(-np.inf), np.zeros(size, number))
-    identity, history = np.eye(size, dtype=number), np.zeros((steps, 2 * size + 2), number)
-    return Chain(key, number(target_acceptance), state, _tuner(np.log(number(0.05))), identity, identity, history)
+    metric, history = identity(dense, size, number), np.zeros((steps, 2 * size + 2), number)
+    return Chain(key, number(target_acceptance), state, _tuner(np.log(number(0.05))), metric, history)
 
 
 def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
@@ -114,9 +116,9 @@ def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
         origin, density, gradient = chain.state
 
         def position(move: Array) -> Array:
-            return origin + linear.dot(chain.root, move)
+            return origin + chain.metric.move(move)
 
-        here = type(chain.state)(jnp.zeros_like(origin), density, linear.dot(chain.root.T, gradient))
+        here = type(chain.state)(jnp.zeros_like(origin), density, chain.metric.whiten(gradient))
         step_size = jnp.where(stretch.warm_up, jnp.exp(chain.tuner.log_step_size), tuned(chain.tuner))
         there, info = kernel(
             jax.random.fold_in(key, index),
@@ -125,7 +127,7 @@ def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
             step_size,
             np.ones(origin.shape, origin.dtype),
         )
-        gradient = linear.dot(chain.inverse_root.T, there.logdensity_grad)
+        gradient = chain.metric.restore(there.logdensity_grad)
         state = there._replace(position=position(there.position), logdensity_grad=gradient)
         row = jnp.hstack([state.position, gradient, info.is_divergent, info.num_integration_steps])
         tuner = _choose(stretch.warm_up, tune(chain.tuner, info.acceptance_rate), chain.tuner)
@@ -136,26 +138,12 @@ def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
 
 
 def retune(chain: Chain, stretch: Stretch) -> Chain:
-    """Learn the mass matrix from the stretch's window, in NumPy if the chain's arrays are NumPy's.
-
-    Its inverse is the geometric mean of the positions' covariance and the inverse of their gradients', as in
-    nutpie. For a normal posterior both are its covariance, and their mean is exact from very few draws.
-    """
-    xp, size = chain.history.__array_namespace__(), chain.root.shape[-1]
-    index, count = np.arange(chain.history.shape[-2])[:, None], xp.maximum(stretch.window, 1)
+    """Learn the mass matrix from the stretch's window, in NumPy if the chain's arrays are NumPy's."""
+    size, index = chain.state.position.shape[-1], np.arange(chain.history.shape[-2])[:, None]
+    count = chain.history.__array_namespace__().maximum(stretch.window, 1)
     inside = (stretch.stop - count <= index) & (stretch.stop > index)
-
-    def covariance(values: Any) -> Any:
-        """Shrunk towards its diagonal, so that it has full rank."""
-        centred = inside * (values - (inside * values).sum(axis=-2, keepdims=True) / count)
-        squares = xp.einsum("...ti,...tj->...ij", centred, centred)  # BLAS would take the chains' cores
-        return squares + np.eye(size) * (5 / count * squares + 1e-8)
-
-    root = xp.linalg.cholesky(covariance(chain.history[..., :size]))
-    spectrum, directions = xp.linalg.eigh(root.mT @ covariance(chain.history[..., size:-2]) @ root)
-    root = root @ directions * xp.maximum(spectrum, 1e-12)[..., None, :] ** -0.25
-    dtype, tuner = chain.root.dtype, _tuner(chain.tuner.log_step_size_avg)
-    return chain._replace(tuner=tuner, root=root.astype(dtype), inverse_root=xp.linalg.inv(root).astype(dtype))
+    metric = learn(chain.history[..., :size], chain.history[..., size:-2], inside, chain.metric.root.shape[-1])
+    return chain._replace(tuner=_tuner(chain.tuner.log_step_size_avg), metric=metric)
 
 
 def _tuner(log_step: Any) -> Any:

@@ -1,5 +1,7 @@
 """Carryover and saturation: how spend lingers, and how its effect levels off."""
 
+import math
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -45,6 +47,12 @@ def delayed(lag: ArrayLike, retention: ArrayLike, peak: ArrayLike) -> Array:
     return jnp.power(retention, jnp.square(jnp.subtract(lag, peak)))
 
 
+def weibull(lag: ArrayLike, delay_scale: ArrayLike, delay_shape: ArrayLike) -> Array:
+    """Weights that follow a Weibull density, taken half a unit after the lag. A shape over 1 delays their peak."""
+    log_age = jnp.log(jnp.add(lag, 0.5) / delay_scale)
+    return jnp.exp(jnp.subtract(delay_shape, 1) * log_age - jnp.exp(delay_shape * log_age))
+
+
 def hill(media: ArrayLike, half: ArrayLike, slope: ArrayLike) -> Array:
     """The Hill curve 1 / (1 + (media / half)^-slope), which is S-shaped if the slope is over 1.
 
@@ -55,6 +63,16 @@ def hill(media: ArrayLike, half: ArrayLike, slope: ArrayLike) -> Array:
     """
     active, log_media = _log_where_active(media)
     return jnp.where(active, jax.nn.sigmoid(slope * (log_media - jnp.log(half))), 0)
+
+
+def logistic(media: ArrayLike, half: ArrayLike) -> Array:
+    """(1 - e^-x) / (1 + e^-x) with x = log(3) media / half: nearly straight at first, then a sharp knee."""
+    return jnp.tanh(math.atanh(0.5) * jnp.divide(media, half))
+
+
+def michaelis_menten(media: ArrayLike, half: ArrayLike) -> Array:
+    """media / (media + half), the Hill curve of slope 1."""
+    return media / jnp.add(media, half)
 
 
 def power(media: ArrayLike, exponent: ArrayLike) -> Array:

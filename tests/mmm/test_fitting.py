@@ -38,7 +38,7 @@ def test_intervals_hold_the_true_roas(market):
 
 def test_diagnosis(market_fit):
     found = mmm.diagnose(market_fit)
-    assert found.converged and found.r_hat < 1.02 and found.ess > 400 and not found.warnings
+    assert found.converged and found.r_hat < 1.02 and found.ess > 400 and set(found.findings["check"]) <= {"mostly prior"}
     assert found.wmape == pytest.approx(0.03 * np.sqrt(2 / np.pi), rel=0.3)
     assert found.table().filter(parameter="retention")["of"].to_list() == market_fit.data.names
     assert market_fit.draws["retention"].shape == (4, 1000, 3)

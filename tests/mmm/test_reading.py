@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from jaxmta import DataError, FitWarning, mmm
-from jaxmta.mmm import frame, pitfalls
+from jaxmta.mmm import pitfalls, scaling
 
 WEEKS = np.datetime64("2024-01-01") + np.timedelta64(7, "D") * np.arange(20)
 TABLE = pl.DataFrame(
@@ -119,7 +119,16 @@ def test_spend_and_exposure_that_do_not_match():
         ({"priors": {"half": {"radio": dist.HalfNormal(1)}}}, "'radio'"),
         ({"priors": {"half": dist.HalfNormal(np.ones(2))}}, "by name"),
         ({"priors": {"retention": dist.HalfNormal(1)}}, "outside 0 to 1"),
-        ({"priors": {"beta": {"tv": dist.HalfNormal(1)}}}, "leaves out 'web'"),
+        ({"priors": {"beta": {"tv": dist.HalfNormal(1)}}, "roas": {"tv": (1, 2)}}, "two priors"),
+        ({"roas": {"tv": (2, 1)}}, "high roas of 'tv'"),
+        ({"roas": {"tv": 2}}, "must be a range"),
+        ({"roas": {"radio": (1, 2)}}, "roas names 'radio'"),
+        ({"carryover": {"radio": "weibull"}}, "carryover names 'radio'"),
+        ({"saturation": {"tv": "power"}, "priors": {"half": {"tv": dist.HalfNormal(1)}}}, "'half' names 'tv'"),
+        ({"signs": {"price": "negative"}}, "signs names 'price'"),
+        ({"signs": {"price": -1}}, "'negative'"),
+        ({"holidays": "Narnia"}, "ISO 3166"),
+        ({"holidays": {"launch": "2031-01-01"}}, "'launch' has no date"),
         ({"priors": {"noise": 0.1}}, "numpyro distribution"),
         ({"saturation": mmm.Part(mmm.power, {"retention": dist.Beta(1, 1)})}, "another parameter"),
     ],
@@ -146,7 +155,7 @@ def test_bad_models(options, message):
 )
 def test_pitfalls(table, options, message):
     data = read(table, **options)
-    assert any(message in found for found in pitfalls.find(data, frame.measure(data, mmm.Model())))
+    assert any(message in found for _, found in pitfalls.find(scaling.set_up(data, None)))
 
 
 def test_a_channel_that_ran_only_before_the_modelled_periods():

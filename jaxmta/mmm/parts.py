@@ -1,0 +1,71 @@
+"""Carryovers and saturations with their priors: the built-in ones, and the user's own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpyro.distributions as dist
+
+from jaxmta.errors import DataError
+from jaxmta.mmm import transforms
+from jaxmta.mmm.shapes import Curve
+from jaxmta.records import record
+
+
+def unchecked(distribution: Callable[..., dist.Distribution], *arguments: float, **named: float) -> dist.Distribution:
+    """A distribution of our own making. numpyro's check of the arguments would compile several programs."""
+    return distribution(*arguments, **named, validate_args=False)
+
+
+def check_prior(name: str, prior: object) -> None:
+    """Refuse anything but one continuous distribution."""
+    if not isinstance(prior, dist.Distribution) or prior.is_discrete:
+        raise DataError(f"the prior of {name!r} must be a continuous numpyro distribution, not {prior!r}.")
+    if prior.shape():
+        raise DataError(f"the prior of {name!r} holds several values. Give them by name: {{name: distribution}}.")
+
+
+@record("mmm.Part")
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A carryover, `function(lag_in_weeks, **parameters)`, or a saturation, `function(media, **parameters)`.
+
+    `priors` names the parameters. The function works element by element, and a saturation is 0 at 0.
+    """
+
+    function: Callable[..., Any]
+    priors: Mapping[str, dist.Distribution]
+
+    def __post_init__(self) -> None:
+        if not callable(self.function) or not isinstance(self.priors, Mapping):
+            raise DataError("a Part takes a function, and then {parameter: distribution}.")
+        for name, prior in self.priors.items():
+            check_prior(name, prior)
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(self.function, tuple(self.priors))
+
+
+_RETENTION = {"retention": unchecked(dist.Beta, 1.0, 2.0)}
+_HALF = {"half": unchecked(dist.LogNormal, 0.2, 0.6)}
+_WEIBULL = {"delay_scale": unchecked(dist.LogNormal, 0.6, 0.6), "delay_shape": unchecked(dist.LogNormal, 0.2, 0.35)}
+FREQUENCY = {
+    "frequency_half": unchecked(dist.LogNormal, -0.2, 0.6),
+    "frequency_slope": unchecked(dist.LogNormal, 0.7, 0.4),
+}
+SATURATIONS = {
+    "hill": Part(transforms.hill, _HALF | {"slope": unchecked(dist.LogNormal, 0.15, 0.3)}),
+    "logistic": Part(transforms.logistic, _HALF),
+    "michaelis_menten": Part(transforms.michaelis_menten, _HALF),
+    "power": Part(transforms.power, {"exponent": unchecked(dist.Beta, 3.0, 2.0)}),
+}
+
+
+def carryovers(longest_lag: float) -> dict[str, Part]:
+    """The built-in carryovers, for lags of up to this many weeks."""
+    return {
+        "geometric": Part(transforms.geometric, _RETENTION),
+        "delayed": Part(transforms.delayed, _RETENTION | {"peak": unchecked(dist.Uniform, 0.0, longest_lag)}),
+        "weibull": Part(transforms.weibull, _WEIBULL),
+    }

@@ -1,0 +1,98 @@
+"""What the sampler takes: scaled data and priors, as pytrees."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import numpy as np
+import numpyro.distributions as dist
+from jaxtyping import Float
+
+from jaxmta.mmm import linear
+from jaxmta.mmm.effects import Past
+from jaxmta.mmm.shapes import Shape
+
+STANDARD = "standard"  # under Student-t noise, the normal numbers that give the terms' coefficients
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Prior:
+    """One distribution for some entries of a sampled parameter: channels, say, or a term's columns."""
+
+    name: str = field(metadata={"static": True})
+    distribution: dist.Distribution
+    entries: tuple[int, ...] | None = field(default=None, metadata={"static": True})  # None for a scalar
+    geos: int | None = field(default=None, metadata={"static": True})  # if each geo has its own
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (() if self.geos is None else (self.geos,)) + (() if self.entries is None else (len(self.entries),))
+
+    @property
+    def site(self) -> str:
+        """Its name in the numpyro model."""
+        return f"{self.name}:{self.entries[0]}" if self.entries and self.entries[0] else self.name
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Experiments:
+    """Lift tests. Each is a weighted sum of its channel's response over the extra rows."""
+
+    channels: tuple[int, ...] = field(metadata={"static": True})
+    weights: Float[chex.Array, "test extra geo"]
+    lift: Float[chex.Array, "test"]  # this and the weights are in standard errors
+
+
+class Problem(NamedTuple):
+    """Scaled data and priors. `mmm.prepare` makes one.
+
+    After the fitted periods, `past` has extra ones that hold other spend than the data's: the arms of lift
+    tests, and what a prior on ROAS needs to count the carryover exactly.
+    """
+
+    shape: Shape
+    past: Past
+    target: Float[chex.Array, "time geo"]  # the KPI, less the terms' prior means
+    weight: Float[chex.Array, "time geo"]  # each row's precision, 0 where the KPI is unknown or held out
+    priors: tuple[Prior, ...]  # those with geos last
+    terms: tuple[linear.Term, ...]
+    sampled_bases: dict[str, Float[chex.Array, "time geo column"]]  # of terms that are not integrated out
+    factors: linear.Factors
+    anchors: Float[chex.Array, "channel time+extra geo"]  # sum a response to its share of the KPI, or to its ROAS
+    log_spend: Float[chex.Array, "pooled_channel"]
+    experiments: Experiments | None
+
+    @property
+    def size(self) -> int:
+        """How many numbers the sampler moves."""
+        return sum(math.prod(prior.shape) for prior in self.priors)
+
+    @property
+    def dense(self) -> int:
+        """How many of them, from the first, get a dense mass matrix."""
+        return sum(math.prod(prior.shape) for prior in self.priors if prior.geos is None)
+
+    def entries(self, name: str) -> list[int]:
+        """The channels that have a sampled parameter."""
+        return sorted(entry for prior in self.priors if prior.name == name for entry in prior.entries or ())
+
+
+def gather(priors: Sequence[Prior], values: Sequence[Any]) -> dict[str, Any]:
+    """Put the entries of each parameter together, in order, on the last axis."""
+    pieces: dict[str, list[Any]] = defaultdict(list)
+    entries: dict[str, list[int]] = defaultdict(list)
+    for prior, value in zip(priors, values, strict=True):
+        pieces[prior.name].append(value)
+        entries[prior.name] += prior.entries or []
+    return {
+        name: parts[0]
+        if len(parts) == 1
+        else parts[0].__array_namespace__().concatenate(parts, axis=-1)[..., np.argsort(entries[name])]
+        for name, parts in pieces.items()
+    }
