@@ -10,9 +10,10 @@ from jaxmta.attribution import regression
 from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.refitting import Refitting
 from jaxmta.attribution.resampling import Resamples, Resampling
 from jaxmta.attribution.rows import by_outcome
-from jaxmta.attribution.splitting import AmongChannels, ChannelScores, Scores, Sets
+from jaxmta.attribution.splitting import AmongChannels, ChannelScores, Sets
 from jaxmta.errors import DataError, check_choice, check_count, check_number
 from jaxmta.keys import Key, generator
 from jaxmta.records import record
@@ -110,18 +111,15 @@ def bagged_logistic(
     scale = holding if average == "all" else np.ones(channels)
     coefficients = scale * held
     intercept -= np.average(matrix @ (coefficients - holding * held), weights=observed.journeys)
+    scores = coefficients[sets.converting.channel]
 
     def refit(by_path: Resamples) -> np.ndarray:
-        by_set = sets.merge(by_path)
-        moved = _shifts(overall, fits, draws.columns, by_set) + _bag_noise(by_bag, resamples, resampling.rng)
+        refitting = Refitting(sets, scores, by_path, resampling.rng)
+        moved = _shifts(overall, fits, draws.columns, refitting.resamples) + _bag_noise(by_bag, resampling)
         moved = scale[:, None] * (held[:, None] + moved)
+        return refitting.hand_out(lambda block: lambda part, _: moved[part.channel, block])
 
-        def scores(block: slice) -> Scores:
-            return lambda part, _: moved[part.channel, block]
-
-        return sets.hand_out_refitted(scores, by_set)
-
-    totals, resampled = sets.hand_out(coefficients[sets.converting.channel]), resampling.run(journeys, refit)
+    totals, resampled = sets.hand_out(scores), resampling.run(journeys, refit)
     return BaggedCredit(
         **credited("bagged_logistic", journeys, totals, resampled, *overall.doubts(), *_doubts(fits, coefficients)),
         splitter=AmongChannels(journeys.channels, ChannelScores(coefficients), repeats=features == "counts"),
@@ -170,10 +168,10 @@ def _shifts(overall: regression.Regression, fits: "BagFits", columns: np.ndarray
     return Paths.single(few.ravel()).by_channel(shifts, channels) / np.bincount(few.ravel())[:, None]
 
 
-def _bag_noise(by_bag: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:
+def _bag_noise(by_bag: np.ndarray, resampling: Resampling) -> np.ndarray:
     """What other bags would change in that mean. On millions of journeys it outweighs their own noise."""
     error = np.nanstd(by_bag, axis=0) / np.sqrt(np.isfinite(by_bag).sum(axis=0))
-    return error[:, None] * rng.standard_normal((len(error), resamples))
+    return error[:, None] * resampling.rng.standard_normal((len(error), resampling.count))
 
 
 def _doubts(fits: "BagFits", coefficients: np.ndarray) -> list[str]:

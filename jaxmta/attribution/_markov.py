@@ -103,7 +103,7 @@ def markov(journeys: Journeys, *, order: int | Literal["auto"] = 1, resamples: i
             f"order={order} gives {chain.states:,} states for {channels:,} channels, and their product "
             f"may be {MAX_STATES_BY_CHANNELS:,} at most. Lower the order, or group the rare channels."
         )
-    flows, ends = chain.flows(weights.journeys), weights.merge(chain.final, chain.states)
+    flows, ends = chain.steps.totals(weights.journeys, len(chain.source)), weights.merge(chain.final, chain.states)
     payoffs, removal = np.array([ends.conversions, ends.value]), solver(chain, channels)
     effects, error = removal.effects(flows, payoffs)
     effects = effects.clip(0, 1)

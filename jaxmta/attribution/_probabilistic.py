@@ -1,7 +1,6 @@
 """The probabilistic model of Shao & Li (2011): credit from the conversion rates of channels and pairs."""
 
 import dataclasses
-import math
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,8 @@ from jaxmta.attribution import regression
 from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
-from jaxmta.attribution.resampling import Resampled, Resamples, Resampling
+from jaxmta.attribution.refitting import Refitting
+from jaxmta.attribution.resampling import Resampled, Resampling
 from jaxmta.attribution.rows import Weights
 from jaxmta.attribution.splitting import AmongChannels, Scores, Sets
 from jaxmta.keys import Key
@@ -27,12 +27,13 @@ def pair_rates(converted: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 def contributions(sets: Paths, rates: np.ndarray) -> np.ndarray:
     """By entry, C(i) = P(y|i) + half the mean over the set's other j of P(y|i,j) - P(y|i) - P(y|j)."""
-    result = rates[sets.channel, sets.channel]
-    for entries in sets.blocks(lambda size: size**2 * math.prod(rates.shape[2:])):
+    result, by_pair = rates[sets.channel, sets.channel], rates.reshape(-1, *rates.shape[2:])
+    for entries in sets.blocks(lambda size: size**2):
         if others := len(entries) - 1:
             members, alone = sets.channel[entries], result[entries]
-            together = rates[members[:, None], members].sum(axis=0)
-            result[entries] += (together - others * alone - alone.sum(axis=0)) / (2 * others)
+            pairs = Paths((members[..., None] * len(rates) + members.T).ravel(), np.full(members.size, others + 1))
+            together = (pairs.matrix(len(by_pair)) @ by_pair).reshape(alone.shape)
+            result[entries] = alone / 2 + (together - alone.sum(axis=0)) / (2 * others)
     return result
 
 
@@ -50,7 +51,7 @@ class PairModel:
 
     def probability(self, paths: Paths) -> np.ndarray:
         sets = paths.members()
-        return regression.sigmoid(self.intercept + self.slope * sets.reduce(sets.by_entry(self.scores)))
+        return regression.sigmoid(self.intercept + self.slope * sets.reduce(sets.each(self.scores)))
 
 
 @record("attribution.ProbabilisticCredit")
@@ -83,14 +84,14 @@ def probabilistic(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Pr
     sold = sets.weights.conversions[sets.converts]
     converted = sets.converting.pairs(sold, sets.channels)
     rates = pair_rates(converted, converted + sets.all.pairs(sets.weights.nulls, sets.channels))
-    raw = sets.all.by_entry(lambda part: contributions(part, rates), "Contributions")
+    raw = sets.all.each(lambda part: contributions(part, rates), "Contributions")
     line = _calibrate(sets.all.reduce(raw), regression.informative(sets.all, sets.weights))
     model, raw = PairModel(rates, *line), raw[sets.all.entries(sets.converts)]
     summed, touched = (
         sets.converting.by_channel(raw * sets.converting.spread(sold), sets.channels),
         converted.diagonal(),
     )
-    resampled = resampling.run(journeys, lambda by_path: _refit(sets, sets.merge(by_path)))
+    resampled = resampling.run(journeys, lambda by_path: _refit(sets, Refitting(sets, raw, by_path, resampling.rng)))
     return ProbabilisticCredit(
         **credited("probabilistic", journeys, sets.hand_out(raw), resampled),
         splitter=AmongChannels(journeys.channels, model),
@@ -100,9 +101,9 @@ def probabilistic(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Pr
     )
 
 
-def _refit(sets: Sets, resamples: Resamples) -> np.ndarray:
+def _refit(sets: Sets, refitting: Refitting) -> np.ndarray:
     holds = sets.all.matrix(sets.channels)
-    holders, weights = holds.tocsc(), (resamples.conversions, resamples.journeys)
+    holders, weights = holds.tocsc(), (refitting.resamples.conversions, refitting.resamples.journeys)
 
     def pairs_with(rows: np.ndarray) -> list[Resampled]:
         return [weight.take(rows) @ holds[rows] for weight in weights]
@@ -113,7 +114,7 @@ def _refit(sets: Sets, resamples: Resamples) -> np.ndarray:
         rates = pair_rates(*np.stack([[count.amounts(block) for count in both] for both in counts], axis=1))
         return lambda part, _: contributions(part, rates)
 
-    return sets.hand_out_refitted(scores, resamples, cells=5 * sets.channels**2)
+    return refitting.hand_out(scores, cells=5 * sets.channels**2)
 
 
 def _calibrate(score: np.ndarray, weights: Weights) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.hashing import Index, scramble
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.refitting import Refitting
 from jaxmta.attribution.resampling import Resamples, Resampling
 from jaxmta.attribution.rows import Weights
 from jaxmta.attribution.splitting import AmongChannels, ChannelScores, Scores, Sets, hand_out_fixed, split
@@ -44,12 +45,24 @@ class RateGame:
             worth = fold(np.multiply, odds_against[1:])
         worth += 1 / odds_against[0]
         np.divide(1 / odds_against[0], worth, out=worth)
-        found, rows = self.index.find(fold(np.add, scramble(np.arange(len(self.solution) - 1))))
+        found, rows = self.index.find(fold(np.add, _names(len(self.solution) - 1)))
         worth.reshape(-1, *self.solution.shape[1:])[found] += self.surplus[rows]
         return worth
 
     def scores(self, sets: Paths, effort: coalitions.Effort = coalitions.FULL) -> np.ndarray:
         return coalitions.shapley_values(sets, self.worth, self.seed, effort, self.solution.shape[1:])
+
+    def met_in(self, sets: Paths) -> np.ndarray:
+        """The sets that occur and whose worth the rough values of these depend on."""
+        met = np.zeros(len(self.surplus), bool)
+
+        def note(fold: coalitions.Fold) -> np.ndarray:
+            hashes = fold(np.add, _names(len(self.solution) - 1))
+            met[self.index.find(hashes)[1]] = True
+            return np.zeros(hashes.shape)
+
+        sets.each(lambda part: coalitions.shapley_values(part, note, self.seed, coalitions.ROUGH))
+        return np.flatnonzero(met)
 
     def probability(self, paths: Paths) -> np.ndarray:
         sets = paths.members()
@@ -91,28 +104,35 @@ def _by_count(journeys: Journeys, resampling: Resampling) -> Credit:
 def _by_rate(journeys: Journeys, resampling: Resampling, seed: int) -> Credit:
     sets = Sets(journeys)
     overall = regression.Regression(sets.all.matrix(sets.channels), regression.informative(sets.all, sets.weights))
-    index = Index.of(sets.all.reduce(scramble(np.arange(sets.channels))[sets.all.channel]))
-
-    def game_of(solution: np.ndarray, weights: Weights) -> RateGame:
-        expected = weights.journeys * regression.sigmoid(overall.design @ solution)
-        surplus = (weights.conversions - expected) / (weights.journeys + PRIOR_JOURNEYS)
-        surplus[sets.all.lengths == 0] = 0
-        return RateGame(solution, index, surplus, seed)
-
-    game = game_of(overall.solve(), sets.weights)
-    values = sets.converting.by_entry(game.scores, "Shapley")
+    solution, hashes = overall.solve(), sets.all.reduce(_names(sets.channels)[sets.all.channel])
+    surplus = _surplus(sets.weights, overall.design @ solution) * (sets.all.lengths > 0)
+    game = RateGame(solution, Index.of(hashes), surplus, seed)
+    values = sets.converting.each(game.scores, "Shapley")
 
     def refit(by_path: Resamples) -> np.ndarray:
         """Values are linear in the game, so only their change need be found, and a few orders do for that."""
-        resamples = sets.merge(by_path)
-        solutions = game.solution[:, None] + overall.shifts(game.solution, resamples)
-        correction = values - sets.converting.by_entry(lambda part: game.scores(part, coalitions.ROUGH))
+        refitting = Refitting(sets, values, by_path, resampling.rng)
+        solutions = solution[:, None] + overall.shifts(solution, refitting.resamples)
+        correction = refitting.scores - refitting.sample.each(lambda part: game.scores(part, coalitions.ROUGH))
+        met = game.met_in(refitting.sample)
+        met = met[sets.all.lengths[met] > 0]
+        index, design, resamples = Index.of(hashes[met]), overall.design[met], refitting.resamples.take(met)
 
         def scores(block: slice) -> Scores:
-            games = game_of(solutions[:, block], resamples.outcomes(block))
+            moved = solutions[:, block]
+            games = RateGame(moved, index, _surplus(resamples.weights(block), design @ moved), seed)
             return lambda part, entries: games.scores(part, coalitions.ROUGH) + correction[entries, None]
 
-        return sets.hand_out_refitted(scores, resamples, cells=5 * len(sets.all))
+        return refitting.hand_out(scores, cells=6 * len(met))
 
     fields = credited("shapley", journeys, sets.hand_out(values), resampling.run(journeys, refit), *overall.doubts())
     return Credit(**fields, splitter=AmongChannels(journeys.channels, game), model=game)
+
+
+def _surplus(weights: Weights, logits: np.ndarray) -> np.ndarray:
+    return (weights.conversions - weights.journeys * regression.sigmoid(logits)) / (weights.journeys + PRIOR_JOURNEYS)
+
+
+def _names(channels: int) -> np.ndarray:
+    """A hash for each channel."""
+    return scramble(np.arange(channels))

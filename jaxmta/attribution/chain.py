@@ -33,10 +33,6 @@ class Chain(NamedTuple):
     def states(self) -> int:
         return len(self.channel)
 
-    def flows(self, journeys: np.ndarray) -> np.ndarray:
-        """How often each step is taken, given the journeys along each path."""
-        return self.steps.by_channel(self.steps.spread(journeys), len(self.source))
-
 
 class Runs(NamedTuple):
     """The distinct runs of one length that end at a touch, cut short at the start of its path.
@@ -54,13 +50,15 @@ class Runs(NamedTuple):
 
 def runs(paths: Paths, channels: int) -> Iterator[Runs]:
     """Runs of 1 touch, then of 2, and so on. Those of length k + 1 are the steps between those of length k."""
-    before = np.zeros(len(paths.channel), np.int64)
+    found = Runs(np.zeros(len(paths.channel), np.int32), *number(paths.channel))
     while True:
-        found = Runs(before, *number(before * channels + paths.channel))
         yield found
         before = np.empty_like(found.run)
         np.add(found.run[:-1], 1, out=before[1:])
         before[paths.starts] = 0
+        codes = np.multiply(before, channels, dtype=np.int32 if len(found.example) < 2**30 // channels else np.int64)
+        codes += paths.channel
+        found = Runs(before, *number(codes))
 
 
 def build(paths: Paths, channels: int, order: int) -> Chain:

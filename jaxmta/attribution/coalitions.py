@@ -57,15 +57,23 @@ def _exact(members: np.ndarray, worth: Worth) -> np.ndarray:
             operation(result[: 2**index], own[index], out=result[2**index : 2 ** (index + 1)])
         return result
 
-    return np.tensordot(_kernel(size), worth(fold), 1)
+    # Sums over halves of the table, not a matrix product: BLAS's own threads would fight with ours.
+    worths, (leaving, either) = worth(fold), _chances(size)
+    values = np.repeat(-np.einsum("c,c...->...", leaving, worths)[None], size, axis=0)
+    np.multiply(worths.T, either, out=worths.T)
+    for index in reversed(range(size)):
+        without, holding = worths[: 2**index], worths[2**index : 2 ** (index + 1)]
+        values[index] += np.einsum("c...->...", holding)
+        without += holding
+    return values
 
 
 @cache
-def _kernel(size: int) -> np.ndarray:
-    """Members by coalitions: what each coalition's worth adds to each member's value."""
-    holds = np.arange(2**size) >> np.arange(size)[:, None] & 1
-    chance = np.array([1 / (size * math.comb(size - 1, count)) for count in range(size)])
-    return (2 * holds - 1) * chance[holds.sum(axis=0) - holds]
+def _chances(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """By coalition: the chance that a given outsider is next to join it; and that plus a member's of being last."""
+    chance = np.array([1 / (size * math.comb(size - 1, count)) for count in range(size)] + [0])
+    members = np.bitwise_count(np.arange(2**size)).astype(int)
+    return chance[members], chance[members] + chance[members - 1]
 
 
 def _sampled(members: np.ndarray, worth: Worth, circles: int, seed: int) -> np.ndarray:

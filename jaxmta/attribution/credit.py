@@ -106,12 +106,22 @@ def credited(
     for message in warnings:
         warn(message)
     untouched = journeys.weights.take(journeys.paths.lengths == 0)
+    no_touch = untouched.conversions.sum().item(), untouched.value.sum().item()
     return {
         "method": method,
         "channels": journeys.channels,
         "conversions": totals[0],
         "value": totals[1] if journeys.has_value else None,
-        "no_touch": (untouched.conversions.sum().item(), untouched.value.sum().item()),
-        "resampled": resampled,
+        "no_touch": no_touch,
+        "resampled": None if resampled is None else _centred(resampled, np.column_stack([totals, no_touch])),
         "warnings": (*journeys.warnings, *warnings),
     }
+
+
+def _centred(resampled: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Resamples moved so that their mean is the estimate.
+
+    A resample repeats journeys, which makes a rare path look better known than it is. Over many rare paths that
+    shifts a fitted method's credit by more than its spread.
+    """
+    return np.maximum(resampled + (observed - resampled.mean(axis=-1))[..., None], 0)

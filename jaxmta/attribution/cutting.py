@@ -11,6 +11,7 @@ from jaxmta.attribution.event_tables import JOURNEY, TOUCH
 from jaxmta.attribution.hashing import stable_order
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Clock, Columns, Rows, Timeline, Weights
+from jaxmta.attribution.shards import keys
 
 
 class Cuts(NamedTuple):
@@ -36,11 +37,8 @@ class Habits(NamedTuple):
 
 def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[str], Habits]:
     """The journeys of one of `EventTable`'s frames, counts for the summary, and its users' habits."""
-    order = _in_order(events, cuts.days_end)
-    key, time, converted, channel = (
-        events[name].to_numpy().take(order) for name in ("key", "time", "converted", "channel")
-    )
-    same_user = key[1:] == key[:-1]
+    order, same_user = _in_order(events, cuts.days_end)
+    time, converted, channel = (events[name].to_numpy().take(order) for name in ("time", "converted", "channel"))
     continues = same_user & ~converted[:-1]
     if cuts.gap is not None:
         continues &= np.diff(time) <= cuts.gap
@@ -63,16 +61,26 @@ def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[s
         _kept(events, JOURNEY, closing) | {"user": events["user"].gather(closing)},
         Timeline(time[last], age[kept], _kept(events, TOUCH, order[kept]), clock),
     )
-    changes, twice = converted[1:] != converted[:-1], same_user & converted[1:] & converted[:-1]
-    return rows, counts, Habits(int((same_user & changes).sum()), len(np.unique(key[1:][twice])))
+    changes, twice = same_user & (converted[1:] != converted[:-1]), same_user & converted[1:] & converted[:-1]
+    return rows, counts, Habits(int(changes.sum()), events["user"].gather(order[1:][twice]).n_unique())
 
 
-def _in_order(events: pl.DataFrame, days_end: bool) -> np.ndarray:
-    """The rows by user and time. In a tie conversions come last, then the rows' own order decides."""
-    time, converted = events["time"].to_numpy(), events["converted"].to_numpy()
-    moment = 2 * time + converted * (2 * tables.DAY - 1 if days_end else 1)
-    by_time = stable_order(moment - moment.min(initial=2**62))
-    return by_time.take(stable_order(events["key"].to_numpy().take(by_time)))
+def _in_order(events: pl.DataFrame, days_end: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The rows by user and time, and whether each has the next one's user.
+
+    In a tie conversions come last, then the rows' own order decides. Most logs come in order of time, so only
+    the users whose rows do not are sorted again.
+    """
+    key, time, converted = keys(events["user"]), events["time"].to_numpy(), events["converted"].to_numpy()
+    order = stable_order(key)
+    key, moment = key.take(order), (2 * time + converted * (2 * tables.DAY - 1 if days_end else 1)).take(order)
+    same_user = key[1:] == key[:-1]
+    if (early := same_user & (moment[1:] < moment[:-1])).any():
+        user = np.cumulative_sum(~same_user, include_initial=True)
+        rows = np.flatnonzero(np.isin(user, user[1:][early], kind="table"))
+        by_time = rows.take(stable_order(moment.take(rows) - moment.min()))
+        order[rows] = order.take(by_time.take(stable_order(user.take(by_time))))
+    return order, same_user
 
 
 def _kept(events: pl.DataFrame, prefix: str, rows: np.ndarray) -> Columns:

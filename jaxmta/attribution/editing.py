@@ -50,7 +50,6 @@ def group_rare(journeys: Journeys, keep: int, *, into: str = "Other") -> Journey
     """Keep the `keep` channels that touch the most journeys, and make the rest one channel named `into`."""
     check_journeys(journeys, "group_rare")
     check_count("keep", keep)
-    sets = journeys.paths.members()
-    reach = sets.by_channel(sets.spread(journeys.weights.journeys), len(journeys.channels))
+    reach = journeys.paths.members().totals(journeys.weights.journeys, len(journeys.channels))
     common = {journeys.channels[index] for index in np.argsort(-reach, stable=True)[:keep]}
     return group_channels(journeys, lambda name: name if name in common else into)

@@ -1,8 +1,10 @@
-"""The pieces of an event log as compact frames: `key`, `user`, `time`, `converted`, `channel` and `value`.
+"""The pieces of an event log as compact frames: `user`, `time`, `converted`, `channel` and `value`.
 
-`key` is a hash of the user, `time` is in microseconds, and a row that is no touch has channel -1.
+`time` is in microseconds, and a row that is no touch has channel -1.
 """
 
+import itertools
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, Unpack
@@ -10,11 +12,13 @@ from typing import NamedTuple, Unpack
 import numpy as np
 import polars as pl
 
-from jaxmta import tables
-from jaxmta.attribution.hashing import number, scramble
+from jaxmta import tables, threads
+from jaxmta.attribution.hashing import number
 from jaxmta.attribution.rows import Clock
+from jaxmta.attribution.shards import Dealt
 from jaxmta.errors import DataError
 
+PIECE_ROWS = 2**19
 TOUCH, JOURNEY = "touch:", "journey:"  # before the names of kept columns
 
 
@@ -41,7 +45,7 @@ class EventTable:
     """A table of touches, of conversions or of both. What it holds is known once `frames` has run through it.
 
     Attributes:
-        clock: how it gives its times.
+        clocks: how each piece gives its times.
         zoned: whether they have a time zone.
         dates_only: whether they all are midnights.
         text_ids: whether its users are text, not whole numbers.
@@ -58,20 +62,21 @@ class EventTable:
         **options: Unpack[tables.Options],
     ) -> None:
         self.layout, self._time_unit, self._date_format = layout, time_unit, date_format
-        self._pieces = tables.Pieces(source, layout.columns(), **options)
-        self._unread = iter(self._pieces)
-        self._next: tables.Table | None = next(self._unread)
-        self.text_ids = not self._next.dtype(layout.user).is_integer()
-        self.zoned, self.dates_only = self._next.zoned(layout.time), True
-        self.clock: Clock
+        self._pieces = tables.Pieces(source, layout.columns(), rows=PIECE_ROWS, **options)
+        first = next(unread := iter(self._pieces))
+        self._unread, self._lock = itertools.chain([first], unread), threading.Lock()
+        self.text_ids = not first.dtype(layout.user).is_integer()
+        self.zoned, self.dates_only = first.zoned(layout.time), True
+        self.clocks: list[Clock] = []
         self.names: dict[str, int] = {}
         self.counts: Counter[str] = Counter()
         self._kinds: dict[str, bool] = {}
 
-    def frames(self, text_ids: bool, conversion_is_touch: bool) -> Iterator[pl.DataFrame]:
-        while (table := self._next) is not None:
-            yield self._frame(table, text_ids, conversion_is_touch)
-            self._next = next(self._unread, None)
+    def frames(self, text_ids: bool, conversion_is_touch: bool) -> Iterator[Dealt]:
+        """Each piece, ready for `Shards`. They are made side by side."""
+        yield from threads.stream(
+            lambda table: Dealt.of(self._frame(table, text_ids, conversion_is_touch)), self._unread
+        )
         if self.layout.label is not None and not any(self._kinds.values()):
             raise DataError(
                 f"column {self.layout.flag!r} of {self._pieces.name} never holds {self.layout.label!r}. "
@@ -83,14 +88,17 @@ class EventTable:
         time, converted, channel = self._times(table), self._converted(table), self._channels(table)
         if not conversion_is_touch or layout.flag in layout.channel:
             channel[converted] = -1
-        key = users.hash() if text_ids else scramble(users.cast(pl.UInt64, wrap_numerical=True).to_numpy())
-        columns = {"key": key, "user": users, "time": time, "converted": converted, "channel": channel}
+        columns = {"user": users, "time": time, "converted": converted, "channel": channel}
         columns |= {} if layout.value is None else {"value": self._values(table, layout.value, converted)}
         columns |= {TOUCH + name: table.given(name) for name in layout.touch_columns}
         columns |= {JOURNEY + name: table.given(name) for name in layout.journey_columns}
         counted = converted | (channel >= 0)
-        self.counts.update(rows=len(table), other_rows=len(table) - int(counted.sum()))
+        self._count(rows=len(table), other_rows=len(table) - counted.sum())
         return pl.DataFrame(columns) if counted.all() else pl.DataFrame(columns).filter(counted)
+
+    def _count(self, **counts: int) -> None:
+        with self._lock:
+            self.counts.update({name: int(count) for name, count in counts.items()})
 
     def _users(self, table: tables.Table, text_ids: bool) -> pl.Series:
         users = table.ids(self.layout.user)
@@ -104,8 +112,9 @@ class EventTable:
         unit = tables.duration(1000, "time_unit", self._time_unit) / 1000 if times.numeric else None
         dtype = table.dtype(self.layout.time)
         clock = Clock(pl.Series(dtype=dtype if dtype.is_temporal() or times.numeric else pl.String), unit)
-        self.clock = self.clock.shared_with(clock) if self.counts else clock
-        self.dates_only &= times.dates_only
+        with self._lock:
+            self.clocks.append(clock)
+            self.dates_only &= times.dates_only
         return times.microseconds
 
     def _converted(self, table: tables.Table) -> np.ndarray:
@@ -116,7 +125,8 @@ class EventTable:
             return table.flags(column)
         kinds, kind = table.distinct(column)
         wanted = [name is not None and name.casefold() == label.casefold() for name in kinds]
-        self._kinds |= {name: marks for name, marks in zip(kinds, wanted, strict=True) if name is not None}
+        with self._lock:
+            self._kinds |= {name: marks for name, marks in zip(kinds, wanted, strict=True) if name is not None}
         return np.array(wanted).take(kind)
 
     def _channels(self, table: tables.Table) -> np.ndarray:
@@ -132,7 +142,8 @@ class EventTable:
                 pairs = zip(place[example], values.gather(own[example]), strict=True)
                 parts, place = [(*parts[earlier], name) for earlier, name in pairs], merged
         names = [" / ".join(part or "(not set)" for part in whole) if any(whole) else None for whole in parts]
-        numbers = [-1 if name is None else self.names.setdefault(name, len(self.names)) for name in names]
+        with self._lock:
+            numbers = [-1 if name is None else self.names.setdefault(name, len(self.names)) for name in names]
         return np.array(numbers, np.int32).take(place)
 
     def _values(self, table: tables.Table, column: str, converted: np.ndarray) -> np.ndarray:
@@ -144,5 +155,5 @@ class EventTable:
             remedy = "Mark the row as a conversion, or empty its value."
             table.refuse(stray, column, "has a value but no conversion", remedy)
         table.refuse(converted & (values < 0), column, "is negative", "Net a refund off its sale, or remove it.")
-        self.counts.update(conversions_without_value=int((converted & unknown).sum()), other_values=int(stray.sum()))
+        self._count(conversions_without_value=(converted & unknown).sum(), other_values=stray.sum())
         return np.where(converted & ~unknown, values, 0.0)

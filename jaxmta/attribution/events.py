@@ -1,6 +1,7 @@
 """Journeys from an event log, whose row is one touch or one conversion."""
 
 import datetime
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias, Unpack
@@ -12,7 +13,7 @@ from jaxmta import progress, tables, threads
 from jaxmta.attribution.cutting import Cuts, Habits, cut
 from jaxmta.attribution.event_tables import EventTable, Layout
 from jaxmta.attribution.journeys import Journeys, assemble
-from jaxmta.attribution.rows import Rows, concatenate
+from jaxmta.attribution.rows import Clock, Rows, concatenate
 from jaxmta.attribution.shards import Shards
 from jaxmta.errors import DataError, warn
 
@@ -113,10 +114,11 @@ def _rows(
     text_ids = any(log.text_ids for log in logs)
     with Shards() as shards:
         with progress.bar("Reading", None, "row") as bar:
-            for frame in (frame for log in logs for frame in log.frames(text_ids, conversion_is_touch)):
-                shards.add(frame)
-                bar.update(len(frame))
-        cuts, clock = Cuts(lookback, gap, _days_end(logs)), logs[0].clock.shared_with(logs[-1].clock)
+            for dealt in (dealt for log in logs for dealt in log.frames(text_ids, conversion_is_touch)):
+                shards.add(dealt)
+                bar.update(len(dealt.frame))
+        cuts = Cuts(lookback, gap, _days_end(logs))
+        clock = functools.reduce(Clock.shared_with, (clock for log in logs for clock in log.clocks))
         parts = threads.each(lambda shard: cut(shards[shard], cuts, clock), shards.finish(), "Journeys")
     rows, counts, habits = zip(*parts, strict=True)
     total: Counter[str] = Counter()

@@ -7,6 +7,8 @@ import numpy as np
 
 from jaxmta.records import record
 
+CACHED_CELLS = 2**17  # how many numbers to work on at a time, for them to stay in a core's cache
+
 
 def scramble(numbers: np.ndarray) -> np.ndarray:
     """64 well-mixed bits for each whole number, by SplitMix64's output function. No two numbers share them."""
@@ -36,15 +38,21 @@ def stable_order(keys: np.ndarray) -> np.ndarray:
 def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where one example of each distinct code is, and each code's rank among them. No code is negative."""
     largest = int(codes.max(initial=0))
-    if largest <= 4 * len(codes):
-        example = np.full(largest + 1, -1)
-        example[codes] = np.arange(len(codes))
-        return example[example >= 0], (np.cumsum(example >= 0) - 1).take(codes)
-    order = stable_order(codes)
-    ordered, rank = codes.take(order), np.empty_like(order)
-    new = np.append(True, ordered[1:] != ordered[:-1])
-    rank[order] = np.cumsum(new) - 1
-    return order[new], rank
+    rank = np.empty(len(codes), np.int32 if len(codes) < 2**31 else np.int64)
+    if largest > 4 * len(codes):
+        order = stable_order(codes)
+        ordered = codes.take(order)
+        new = np.append(True, ordered[1:] != ordered[:-1])
+        rank[order] = np.cumsum(new, dtype=rank.dtype) - 1
+        return order[new], rank
+    example, runs = np.full(largest + 1, -1, rank.dtype), range(0, len(codes), CACHED_CELLS)
+    for first in runs:
+        own = codes[first : first + CACHED_CELLS]
+        example[own] = np.arange(first, first + len(own), dtype=rank.dtype)
+    ranks = np.cumsum(example >= 0, dtype=rank.dtype) - 1
+    for first in runs:
+        rank[first : first + CACHED_CELLS] = ranks.take(codes[first : first + CACHED_CELLS])
+    return example[example >= 0].astype(np.int64), rank
 
 
 @record("attribution.Index")

@@ -101,8 +101,7 @@ def assemble(
     warnings: tuple[str, ...] = (),
 ) -> Journeys:
     """Journeys from rows whose paths index `names`, which may hold repeats and unused names."""
-    used = np.zeros(len(names), bool)
-    used[rows.paths.channel] = True
+    used = sum(rows.paths.in_parts(lambda part, _: np.bincount(part.channel, minlength=len(names))))
     channels = tuple(sorted({names[index] for index in np.flatnonzero(used).tolist()}))
     if not channels:
         raise DataError("no journey has a touch. Check the column of channels or paths, and any `lookback`.")

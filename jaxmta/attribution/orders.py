@@ -28,7 +28,7 @@ def markov_orders(journeys: Journeys, *, up_to: int = 4) -> pl.DataFrame:
 
     def elsewhere(kind: np.ndarray) -> np.ndarray:
         """How often each touch's kind occurs in other journeys."""
-        repeats = Paths(kind, paths.lengths).by_entry(_repeats)
+        repeats = Paths(kind, paths.lengths).each(_repeats)
         return np.maximum(np.bincount(kind, weight).take(kind) - own * repeats, 0)
 
     chance, likelihoods = np.full(len(weight), 1 / symbols), []

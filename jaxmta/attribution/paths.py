@@ -10,15 +10,13 @@ import numpy as np
 import polars as pl
 
 from jaxmta import threads
-from jaxmta.attribution.hashing import number, scramble
+from jaxmta.attribution.hashing import CACHED_CELLS, number, scramble
 from jaxmta.records import record
 
 if TYPE_CHECKING:
     from scipy import sparse
 
 Result = TypeVar("Result")
-
-CACHED_CELLS = 2**17  # what one thread works on at a time
 
 
 @record("attribution.Paths")
@@ -65,7 +63,9 @@ class Paths:
     @property
     def is_last(self) -> np.ndarray:
         """Whether each entry ends its list."""
-        return self.positions == self.spread(self.lengths - 1)
+        last = np.zeros(len(self.channel) + 1, bool)
+        last[self.offsets] = True
+        return last[1:]
 
     def spread(self, by_list: np.ndarray) -> np.ndarray:
         """One value a list, repeated for each of its entries."""
@@ -87,6 +87,14 @@ class Paths:
         if by_entry.ndim > 1:
             return Paths.single(self.channel).matrix(channels).T @ by_entry
         return np.bincount(self.channel, by_entry, channels).astype(float)
+
+    def totals(self, by_list: np.ndarray, channels: int) -> np.ndarray:
+        """One value a list, summed over each channel's entries."""
+
+        def of(part: Paths, lists: slice) -> np.ndarray:
+            return part.by_channel(part.spread(by_list[lists]), channels)
+
+        return np.sum(self.in_parts(of, entries=max(CACHED_CELLS, 8 * channels)), axis=0)
 
     @classmethod
     def single(cls, channel: np.ndarray) -> "Paths":
@@ -111,7 +119,8 @@ class Paths:
 
     def keep(self, entries: np.ndarray) -> "Paths":
         """The same lists with only the entries marked True."""
-        return Paths(self.channel[entries], self.reduce(entries))
+        lost = np.bincount(self.offsets[1:].searchsorted(np.flatnonzero(~entries), "right"), minlength=len(self))
+        return Paths(self.channel[entries], self.lengths - lost)
 
     def tails(self, length: int) -> "Paths":
         """The last `length` entries of each list."""
@@ -127,8 +136,8 @@ class Paths:
             lambda lists: work(Paths(self.channel[self.span(lists)], self.lengths[lists]), lists), runs, description
         )
 
-    def by_entry(self, work: Callable[["Paths"], np.ndarray], description: str = "Paths") -> np.ndarray:
-        """A value for each entry, by work that looks at each list alone."""
+    def each(self, work: Callable[["Paths"], np.ndarray], description: str = "Paths") -> np.ndarray:
+        """A value for each entry or list, by work that looks at each list alone."""
         return np.concatenate(self.in_parts(lambda part, _: work(part), description))
 
     def pairs(self, weights: np.ndarray, channels: int) -> np.ndarray:
@@ -151,7 +160,11 @@ class Paths:
 
     def fingerprints(self) -> np.ndarray:
         """A 64-bit hash of each list. Among 10 million lists, the chance of any clash is 3 in a million."""
-        return np.concatenate(self.in_parts(lambda part, _: part.reduce(scramble(part.positions << 32 | part.channel))))
+        longest, channels = int(self.lengths.max(initial=0)), int(self.channel.max(initial=0)) + 1
+        if longest * channels > min(CACHED_CELLS, len(self.channel)):
+            return self.each(lambda part: part.reduce(scramble(part.positions << 32 | part.channel)))
+        table = scramble(np.arange(longest)[:, None] << 32 | np.arange(channels)).ravel()
+        return self.each(lambda part: part.reduce(table.take(part.positions * channels + part.channel)))
 
     def distinct(self) -> tuple["Paths", np.ndarray]:
         """The distinct lists, in an order set by their content alone, and each list's place there."""
@@ -171,7 +184,9 @@ class Paths:
 
         values = np.ones(len(self.channel)) if values is None else values
         index = np.int32 if len(self.channel) < 2**31 else np.int64
-        return sparse.csr_array((values, self.channel.astype(index), self.offsets.astype(index)), (len(self), channels))
+        return sparse.csr_array(
+            (values, np.asarray(self.channel, index), self.offsets.astype(index)), (len(self), channels)
+        )
 
     def labels(self, names: Sequence[str], separator: str = " > ") -> pl.Series:
         """Each list as text, such as `Search > Email`."""

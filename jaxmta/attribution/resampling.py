@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from jaxmta.attribution.hashing import number
+from jaxmta import threads
+from jaxmta.attribution.hashing import CACHED_CELLS, number
 from jaxmta.attribution.journeys import Journeys
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Weights
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 Matrix: TypeAlias = "sparse.csr_array | np.ndarray"
 
 MIN_RESAMPLES, MAX_RESAMPLES = 20, 10_000
-_COINS = 4096
+_COINS = 2048
 _CROWD = 16  # more journeys of one kind than this follow one normal draw, not a coin each
 _BLOCK_CELLS = 2**25
 
@@ -48,7 +49,14 @@ class Resampled:
         return Resampled(self.observed + other.observed, self.loadings + other.loadings, self.noise)
 
     def __matmul__(self, matrix: Matrix) -> "Resampled":
-        return Resampled(self.observed @ matrix, self.loadings @ matrix, self.noise)
+        from scipy import sparse
+
+        loadings = self.loadings
+        if not sparse.issparse(matrix) or not sparse.issparse(loadings) or loadings.size < CACHED_CELLS:
+            return Resampled(self.observed @ matrix, loadings @ matrix, self.noise)
+        coins = np.array_split(np.arange(len(self.noise)), 8)
+        parts = threads.each(lambda own: loadings[own] @ matrix, coins, "Resampling")
+        return Resampled(self.observed @ matrix, sparse.vstack(parts, "csr"), self.noise)
 
     def take(self, rows: np.ndarray) -> "Resampled":
         return Resampled(self.observed[rows], self.loadings[:, rows], self.noise)
@@ -70,7 +78,9 @@ class Resampled:
 
     def changes(self, resamples: slice = slice(None)) -> np.ndarray:
         """Rows by resamples: how far each is from what was observed."""
-        return self.loadings.T @ self.noise[:, resamples]
+        noise = self.noise[:, resamples]
+        parts = np.array_split(noise, 1 + min(self.loadings.size // CACHED_CELLS, noise.shape[1] // 64), axis=1)
+        return np.hstack(threads.each(lambda part: self.loadings.T @ part, parts, "Resampling"))
 
     def amounts(self, resamples: slice = slice(None)) -> np.ndarray:
         """Rows by resamples, for an amount that is never negative. What rounding leaves of nothing is 0."""
@@ -99,10 +109,6 @@ class Resamples(NamedTuple):
     def weights(self, resamples: slice = slice(None)) -> Weights:
         """Each as rows by resamples."""
         return Weights(*(weight.amounts(resamples) for weight in self))
-
-    def outcomes(self, resamples: slice) -> Weights:
-        """`weights` without the value."""
-        return Weights(self.conversions.amounts(resamples), self.nulls.amounts(resamples), np.empty(0))
 
 
 Refit: TypeAlias = Callable[[Resamples], np.ndarray]
@@ -142,7 +148,7 @@ def draw(rows: Weights, place: np.ndarray, places: int, count: int, rng: np.rand
 
     sold = rows.take(converting := np.flatnonzero(rows.conversions))
     price = (sold.value / sold.conversions).astype(np.float32).view(np.uint32)
-    example, kind = number(place[converting] << 32 | price)
+    example, kind = number(place[converting].astype(np.int64) << 32 | price)
     sold, observed = sold.merge(kind, len(example)), rows.merge(place, places)
     kind, coin, loading, noise = _loadings(np.concatenate([sold.conversions, observed.nulls]), count, rng)
     owner = np.concatenate([place[converting[example]], np.arange(places)]).astype(np.int32)[kind]

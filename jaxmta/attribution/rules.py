@@ -12,6 +12,7 @@ import numpy as np
 from jaxmta import tables
 from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.journeys import Journeys, check_journeys, require
+from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.resampling import Resamples, Resampling
 from jaxmta.attribution.splitting import Touches, hand_out, hand_out_fixed, split
 from jaxmta.errors import check_choice
@@ -92,11 +93,14 @@ def _by_rule(rule: Rule, journeys: Journeys, resampling: Resampling) -> Credit:
         paths, weights, _, timeline = journeys.rows(converting)
     else:
         paths, weights, timeline = journeys.paths.take(converting), journeys.weights.take(converting), None
-    scores = rule.scores(Touches(paths, channels, timeline.age if timeline else None))
+
+    def scores(part: Paths, entries: slice) -> np.ndarray:
+        return rule.scores(Touches(part, channels, timeline.age[entries] if timeline else None))
 
     def refit(resamples: Resamples) -> np.ndarray:
-        return hand_out_fixed(paths, split(paths, scores), resamples.take(converting), len(channels))
+        shares = split(paths, scores(paths, slice(None)))
+        return hand_out_fixed(paths, shares, resamples.take(converting), len(channels))
 
-    totals = hand_out(paths, lambda _, entries: scores[entries], weights, len(channels))
+    totals = hand_out(paths, scores, weights, len(channels))
     resampled = resampling.run(journeys, refit, by_row=by_row)
     return Credit(**credited(rule.name, journeys, totals, resampled), splitter=rule)

@@ -6,10 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from jaxmta import progress
-from jaxmta.attribution.hashing import number
+from jaxmta.attribution.hashing import CACHED_CELLS, number
 from jaxmta.attribution.journeys import Journeys, places
-from jaxmta.attribution.paths import CACHED_CELLS, Paths
+from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.resampling import Resamples
 from jaxmta.attribution.rows import Weights
 from jaxmta.errors import warn
@@ -83,7 +82,7 @@ class AmongChannels:
 
     def _by_set(self, paths: Paths) -> np.ndarray:
         sets, place = paths.members().distinct()
-        shares = split(sets, sets.by_entry(self.scorer.scores, "Credit"))
+        shares = split(sets, sets.each(self.scorer.scores, "Credit"))
         _, member = number(paths.owners * len(self.channels) + paths.channel)
         return (shares[sets.entries(place)] / np.bincount(member))[member]
 
@@ -107,7 +106,7 @@ def hand_out(lists: Paths, scores: Scores, weights: Weights, channels: int) -> n
         return np.array([part.by_channel(shares * part.spread(weight), channels) for weight in earned])
 
     width = max(weights.conversions[:1].size, 1)
-    return np.sum(lists.in_parts(of, "Credit", max(CACHED_CELLS // width, 4096, 4 * channels)), axis=0)
+    return np.sum(lists.in_parts(of, "Credit", max(min(CACHED_CELLS, 2**21 // width), 4 * channels)), axis=0)
 
 
 def hand_out_fixed(lists: Paths, shares: np.ndarray, resamples: Resamples, channels: int) -> np.ndarray:
@@ -141,13 +140,3 @@ class Sets:
         """Conversions and value by channel, given a score for each entry of the converting sets."""
         weights = self.weights.take(self.converts)
         return hand_out(self.converting, lambda _, entries: scores[entries], weights, self.channels)
-
-    def hand_out_refitted(self, scores: Callable[[slice], Scores], resamples: Resamples, cells: int = 0) -> np.ndarray:
-        """The same in every resample, given the scores for a run of resamples, which take `cells` numbers each."""
-        sold, totals = resamples.take(self.converts), []
-        blocks = sold.value.blocks(3 * len(self.converts) + cells)
-        with progress.bar("Resampling", len(blocks), "block") as bar:
-            for block in blocks:
-                totals.append(hand_out(self.converting, scores(block), sold.weights(block), self.channels))
-                bar.update()
-        return np.concatenate(totals, axis=-1)

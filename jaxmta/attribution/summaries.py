@@ -56,8 +56,7 @@ def assists(journeys: Journeys) -> pl.DataFrame:
     roles = {"touched": last | True, "first": paths.positions == 0, "assisted": ~last, "last": last}
     frame = pl.DataFrame({"channel": journeys.channels})
     for role, touches in roles.items():
-        sets = paths.keep(touches).members()
-        frame = frame.with_columns(pl.Series(role, sets.by_channel(sets.spread(conversions), len(frame))))
+        frame = frame.with_columns(pl.Series(role, paths.keep(touches).members().totals(conversions, len(frame))))
     ratio = pl.when(pl.col("last") > 0).then(pl.col("assisted") / pl.col("last"))
     return frame.with_columns(assists_per_last=ratio).sort("touched", descending=True, maintain_order=True)
 

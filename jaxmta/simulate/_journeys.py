@@ -34,12 +34,21 @@ class SimulatedJourneys:
 
 
 def journeys(
-    size: int, channels: int = 8, *, touches: float = 5.0, conversion_rate: float = 0.2, key: Key = 0
+    size: int,
+    channels: int = 8,
+    *,
+    touches: float = 5.0,
+    conversion_rate: float = 0.2,
+    retargeting: bool = False,
+    key: Key = 0,
 ) -> SimulatedJourneys:
     """Simulate `size` users with one journey each, of `touches` touches on average.
 
     Channels differ in reach, and each of a few audiences has its own favourites, so channels occur together.
     Whether a user converts depends only on which channels touched them.
+
+    With `retargeting`, users also differ in an intent that the log does not show, which adds a standard normal
+    to their log odds. One more channel, Retargeting, finds the keen ones late in their journey and causes nothing.
     """
     check_count("size", size, most=100_000_000)
     check_count("channels", channels, most=10_000)
@@ -50,17 +59,25 @@ def journeys(
     coefficient = rng.gamma(2.0, 0.4, channels)
     user, channel = _touches(rng, size, channels, touches)
 
-    holder, held = np.divmod(np.unique(user * channels + channel), channels)
-    lift = np.bincount(holder, coefficient[held], size)
+    pairs = np.sort(user * channels + channel)
+    holder, held = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], channels)
+    intent = rng.standard_normal(size) if retargeting else np.zeros(size)
+    lift = np.bincount(holder, coefficient[held], size) + intent
     intercept = optimize.brentq(lambda b: special.expit(b + lift).mean() - conversion_rate, -1e5, 20)
     logit = intercept + lift
     loss = special.expit(logit[holder]) - special.expit(logit[holder] - coefficient[held])
     incremental = np.bincount(held, loss, channels)
 
     buyers = np.flatnonzero(rng.random(size) < special.expit(logit))
+    late = np.zeros(len(user), bool)
+    if retargeting:
+        chased = np.flatnonzero(rng.random(size) < special.expit(2 * intent - 1.5))
+        user, channel = np.append(user, chased), np.append(channel, np.full(len(chased), channels))
+        names, late = names.append(pl.Series(["Retargeting"])), channel == channels
+        coefficient, incremental = np.append(coefficient, 0), np.append(incremental, 0)
     truth = {"channel": names, "coefficient": coefficient, "incremental": incremental}
     return SimulatedJourneys(
-        table=_log(rng, user, names.gather(channel), buyers),
+        table=_log(rng, user, names.gather(channel), late, buyers),
         truth=pl.DataFrame(truth | {"share": incremental / incremental.sum()}),
         intercept=intercept,
     )
@@ -78,10 +95,12 @@ def _touches(rng: np.random.Generator, size: int, channels: int, mean: float) ->
     return user, channel
 
 
-def _log(rng: np.random.Generator, user: np.ndarray, channel: pl.Series, buyers: np.ndarray) -> pl.DataFrame:
-    """Touches in the four weeks before each journey's end, and each buyer's purchase at that end."""
-    end = rng.integers(28 * _DAY, 90 * _DAY, user[-1] + 1)
-    age = 1 + (rng.beta(1, 3, len(user)) * 28 * _DAY).astype(int)
+def _log(
+    rng: np.random.Generator, user: np.ndarray, channel: pl.Series, late: np.ndarray, buyers: np.ndarray
+) -> pl.DataFrame:
+    """Touches in the four weeks before each journey's end, or if `late` in one, and each purchase at that end."""
+    end = rng.integers(28 * _DAY, 90 * _DAY, user.max() + 1)
+    age = 1 + (rng.beta(1, 3, len(user)) * np.where(late, 7, 28) * _DAY).astype(int)
     touches = {"user": user, "time": _START + _SECOND * (end[user] - age), "channel": channel}
     revenue = rng.lognormal(4, 0.5, len(buyers)).round(2)
     purchases = {"user": buyers, "time": _START + _SECOND * end[buyers], "revenue": revenue}

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+_TOP_ROWS, _FEW_VALUES = 8192, 2048
 _OUTER = " \t\r\n\x00\u200b\ufeff\u3000"
 _MISSING = ["na", "n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
 _TRUE = ["1", "true", "t", "yes", "y"]
@@ -46,15 +47,30 @@ def text(column: pl.Series) -> pl.Series:
 
 
 def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The column's values in order of first appearance, a null among them, and each cell's place there."""
+    """The column's values in order of first appearance, a null among them, and each cell's place there.
+
+    A column of few values shows nearly all of them near its top. Those are then found by their 64-bit hash.
+    """
+    if len(column) <= 2 * _TOP_ROWS or len(known := column.head(_TOP_ROWS).unique(maintain_order=True)) > _FEW_VALUES:
+        return _distinct(column)
+    hashes, known_hashes, by_slot = column.hash().to_numpy(), known.hash().to_numpy(), np.zeros(2**16, np.uint32)
+    by_slot[known_hashes >> 48] = np.arange(len(known))
+    places = by_slot.take((hashes >> 48).view(np.int64))
+    others = np.flatnonzero(known_hashes[places] != hashes)
+    values, found = _distinct(pl.concat([known, column.gather(others)]))
+    places[others] = found[len(known) :]
+    return values, places
+
+
+def _distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     values = column.unique(maintain_order=True)
-    if column.dtype == pl.String:
-        places = column.cast(pl.Enum(values.drop_nulls())).to_physical()
-        if not column.has_nulls():
-            return values, places.to_numpy()
-        renumbered = np.argsort(values.is_null().to_numpy(), stable=True).astype(np.uint32)
-        return values, renumbered[places.cast(pl.UInt32).fill_null(len(values) - 1).to_numpy()]
-    return values, column.replace_strict(values, pl.int_range(len(values), eager=True, dtype=pl.UInt32)).to_numpy()
+    if column.dtype != pl.String:
+        return values, column.replace_strict(values, pl.int_range(len(values), eager=True, dtype=pl.UInt32)).to_numpy()
+    places = column.cast(pl.Enum(values.drop_nulls())).to_physical()
+    if not column.has_nulls():
+        return values, places.to_numpy()
+    renumbered = np.argsort(values.is_null().to_numpy(), stable=True).astype(np.uint32)
+    return values, renumbered[places.cast(pl.UInt32).fill_null(len(values) - 1).to_numpy()]
 
 
 def distinct_text(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
