@@ -4,7 +4,6 @@ import dataclasses
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -54,9 +53,11 @@ class Comparison:
             frames = [f"{name}\n{frame}" for name, frame in shown.items()]
         return "\n".join([*frames, *(f"Skipped {name}: {why}" for name, why in self.skipped.items()), *self.warnings])
 
-    def table(self, of: Literal["conversions", "value", "share", "cpa", "roas"] | str = "conversions") -> pl.DataFrame:
-        """A row a channel and a column a method. `"cpa"` needs a `cost`, and `"roas"` a value too."""
-        check_choice("of", of, self._measures())
+    def table(self, of: str = "conversions") -> pl.DataFrame:
+        """A row a channel and a column a method. It may be of `"share"`, `"value"`, `"cpa"` or `"roas"` instead."""
+        check_choice("of", of, ("conversions", "share", "value", "cpa", "roas"))
+        if of not in self._measures():
+            raise DataError(f"{of!r} cannot be given. Pass `cost` for CPA, read `value` for value, and both for ROAS.")
         return self.details().pivot("method", index="channel", values=of, maintain_order=True)
 
     def details(self) -> pl.DataFrame:

@@ -57,6 +57,7 @@ class MarkovCredit(Credit):
     """
 
     sums_over_journeys: ClassVar[bool] = False
+    predicts_from_order: ClassVar[bool] = True
 
     model: MarkovModel
     removal_effect: np.ndarray

@@ -54,7 +54,7 @@ def predict(credit: Credit, journeys: Journeys) -> pl.DataFrame:
             f"{credit.method} has no model of converting, so it cannot predict. "
             "Use bagged_logistic, probabilistic, markov, or shapley with its default game."
         )
-    check_journeys(journeys, credit.method, order=not credit.sums_over_journeys)
+    check_journeys(journeys, credit.method, order=credit.predicts_from_order)
     paths, _ = Touches(journeys.paths, journeys.channels).known_to(credit.channels)
     own = {"path": journeys.labels(journeys.paths), "probability": pl.Series(credit.model.probability(paths))}
     return _frame(*_identity(journeys.details, journeys.timeline), take_columns(own, journeys.row_path))

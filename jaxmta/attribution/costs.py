@@ -15,6 +15,8 @@ Costs: TypeAlias = tables.Source  # or a dict from channel to cost
 
 def read(source: Costs, channels: tuple[str, ...]) -> dict[str, float]:
     """Each channel's cost. Its rows, such as one a day, are summed."""
+    if getattr(source, "ndim", None) == 1 and hasattr(source, "to_dict"):  # A pandas series.
+        source = source.to_dict()
     if isinstance(source, Mapping) and not any(map(np.ndim, source.values())):
         source = {"channel": list(source), "cost": [None if cost is None else str(cost) for cost in source.values()]}
         options: tables.Options = {"decimal": "."}

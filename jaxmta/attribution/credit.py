@@ -41,6 +41,7 @@ class Credit:
     """
 
     sums_over_journeys: ClassVar[bool] = True
+    predicts_from_order: ClassVar[bool] = False
 
     method: str
     channels: tuple[str, ...]

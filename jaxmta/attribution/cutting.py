@@ -10,7 +10,7 @@ from jaxmta import tables
 from jaxmta.attribution.event_tables import JOURNEY, TOUCH
 from jaxmta.attribution.hashing import stable_order
 from jaxmta.attribution.paths import Paths
-from jaxmta.attribution.rows import Clock, Columns, Rows, Timeline, Weights
+from jaxmta.attribution.rows import Clock, Columns, Rows, Timeline, Weights, with_user
 from jaxmta.attribution.shards import keys
 
 
@@ -58,8 +58,8 @@ def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[s
     rows = Rows(
         paths,
         Weights(ended.astype(float), (~ended).astype(float), value),
-        _kept(events, JOURNEY, closing) | {"user": events["user"].gather(closing)},
-        Timeline(time[last], age[kept], _kept(events, TOUCH, order[kept]), clock),
+        with_user(events["user"].gather(closing), _kept(events, JOURNEY, closing)),
+        Timeline(time[last], age[kept], _kept(events, TOUCH, order, kept), clock),
     )
     changes, twice = same_user & (converted[1:] != converted[:-1]), same_user & converted[1:] & converted[:-1]
     return rows, counts, Habits(int(changes.sum()), events["user"].gather(order[1:][twice]).n_unique())
@@ -83,9 +83,9 @@ def _in_order(events: pl.DataFrame, days_end: bool) -> tuple[np.ndarray, np.ndar
     return order, same_user
 
 
-def _kept(events: pl.DataFrame, prefix: str, rows: np.ndarray) -> Columns:
+def _kept(events: pl.DataFrame, prefix: str, rows: np.ndarray, among: np.ndarray | slice = slice(None)) -> Columns:
     names = [name for name in events.columns if name.startswith(prefix)]
-    return {name.removeprefix(prefix): events[name].gather(rows) for name in names}
+    return {name.removeprefix(prefix): events[name].gather(rows[among]) for name in names}
 
 
 def _duplicates(events: pl.DataFrame, order: np.ndarray, ties_next: np.ndarray) -> int:

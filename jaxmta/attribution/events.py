@@ -72,14 +72,15 @@ def read_events(
         None if length is None else tables.duration(length, option, time_unit)
         for option, length in (("lookback", lookback), ("gap", gap))
     ]
-    touches = tables.names(channel, "channel"), tables.names(touch_columns, "touch_columns")
-    if not touches[0]:
+    touches = Layout(users[0], times[0], tables.names(channel, "channel"), tables.names(touch_columns, "touch_columns"))
+    if not touches.channel:
         raise DataError(f"channel={channel!r} names no column. Name the column of channels.")
-    sales = *_conversion_column(conversion), value, tables.names(journey_columns, "journey_columns")
+    kept = tables.names(journey_columns, "journey_columns")
+    sales = Layout(users[-1], times[-1], (), (), *_conversion_column(conversion), value, kept)
     if conversion_table is None:
-        layouts = [Layout(users[0], times[0], *touches, *sales)]
+        layouts = [sales._replace(channel=touches.channel, touch_columns=touches.touch_columns)]
     else:
-        layouts = [Layout(users[0], times[0], *touches), Layout(users[1], times[1], (), (), *sales)]
+        layouts = [touches, sales]
     logs = [EventTable(*each, time_unit, date_format, **options) for each in zip(sources, layouts, strict=True)]
     rows, counts, habits = _rows(logs, conversion_is_touch, *reach)
     messages = (*_placeholders(rows, users[0]), *_flagged_by_user(rows, habits, logs), *_mismatches(rows, logs))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxmta.records import record
 
-CACHED_CELLS = 2**17  # how many numbers to work on at a time, for them to stay in a core's cache
+CACHED_CELLS = 2**16  # how many numbers to work on at a time, for them to stay in a core's cache
 
 
 def scramble(numbers: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ class Journeys:
         """These rows with new weights, over the same channels, as for a sample."""
         return _merged(self.channels, self.rows(rows)._replace(weights=weights), self.has_value, self.ordered, {})
 
-    def rebuilt(self, names: Sequence[str], rows: Rows, **counts: float) -> "Journeys":
+    def rebuilt(self, names: Sequence[str], rows: Rows, /, **counts: float) -> "Journeys":
         """Journeys like these from edited rows, with more counts for the summary."""
         total = Counter(self.summary)
         total.update(counts)

@@ -69,7 +69,7 @@ def read_weights(
         return table.numbers(name, empty=np.nan, minimum=0)
 
     given = Weights(*map(column, (conversions, nulls, value)))
-    weights = Weights(*map(np.nan_to_num, given))
+    weights = Weights(*(np.where(np.isnan(weight), 0, weight) for weight in given))
     if nulls is None and np.isin(weights.conversions, (0, 1)).all():  # A row is one journey.
         weights = weights._replace(nulls=1 - weights.conversions)
     if conversions is not None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+_BLOCK_CELLS = 2**18  # in smaller blocks, threads mostly wait for the interpreter
+
 
 @record("attribution.Paths")
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,12 +55,21 @@ class Paths:
     @property
     def owners(self) -> np.ndarray:
         """Each entry's list."""
-        return self.spread(np.arange(len(self)))
+        return self._owners if self._is_small else np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether to keep the owners. Going through them is twice as fast as stopping at each list's end."""
+        return len(self.channel) <= 2 * CACHED_CELLS
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        return np.cumsum(np.bincount(self.offsets[1:], minlength=1)[:-1])
 
     @property
     def positions(self) -> np.ndarray:
         """Each entry's place in its list, from 0."""
-        return np.arange(len(self.channel)) - self.spread(self.starts)
+        return _counting(np.zeros(len(self), np.int64), self.lengths)
 
     @property
     def is_last(self) -> np.ndarray:
@@ -69,7 +80,7 @@ class Paths:
 
     def spread(self, by_list: np.ndarray) -> np.ndarray:
         """One value a list, repeated for each of its entries."""
-        return np.repeat(by_list, self.lengths, axis=0)
+        return by_list.take(self.owners, axis=0) if self._is_small else np.repeat(by_list, self.lengths, axis=0)
 
     def reduce(self, by_entry: np.ndarray, operation: np.ufunc = np.add) -> np.ndarray:
         """One value an entry, summed over each list. An empty list gives 0, or as a product 1."""
@@ -77,6 +88,8 @@ class Paths:
             return Paths(np.arange(len(by_entry)), self.lengths).matrix(len(by_entry)) @ by_entry
         if operation is np.add and by_entry.dtype.kind != "f":
             return np.diff(np.cumulative_sum(by_entry, include_initial=True).take(self.offsets))
+        if operation is np.add and self._is_small:
+            return np.bincount(self.owners, by_entry, len(self)).astype(float, copy=False)
         filled = self.lengths > 0
         result = np.full(len(self), operation.identity or 0, by_entry.dtype)
         result[filled] = operation.reduceat(by_entry, self.starts[filled])
@@ -86,7 +99,7 @@ class Paths:
         """One value an entry, summed over each channel."""
         if by_entry.ndim > 1:
             return Paths.single(self.channel).matrix(channels).T @ by_entry
-        return np.bincount(self.channel, by_entry, channels).astype(float)
+        return np.bincount(self.channel, by_entry, channels).astype(float, copy=False)
 
     def totals(self, by_list: np.ndarray, channels: int) -> np.ndarray:
         """One value a list, summed over each channel's entries."""
@@ -103,9 +116,7 @@ class Paths:
 
     def entries(self, lists: np.ndarray) -> np.ndarray:
         """The indices of these lists' entries."""
-        lengths = self.lengths.take(lists)
-        shift = self.offsets.take(lists) - (np.cumsum(lengths) - lengths)
-        return np.arange(lengths.sum()) + np.repeat(shift, lengths)
+        return _counting(self.offsets.take(lists), self.lengths.take(lists))
 
     def span(self, lists: slice) -> slice:
         """The entries of a run of lists."""
@@ -140,13 +151,14 @@ class Paths:
         """A value for each entry or list, by work that looks at each list alone."""
         return np.concatenate(self.in_parts(lambda part, _: work(part), description))
 
-    def pairs(self, weights: np.ndarray, channels: int) -> np.ndarray:
-        """Channels by channels: the weight of the lists that hold both."""
+    def pairs(self, weights: np.ndarray, channels: int, values: np.ndarray | None = None) -> np.ndarray:
+        """Channels by channels: the weight of the lists that hold both, times any `values` of the two entries."""
 
         def of(part: Paths, lists: slice) -> np.ndarray:
-            return (part.matrix(channels, part.spread(weights[lists])).T @ part.matrix(channels)).toarray()
+            holds = part.matrix(channels, None if values is None else values[self.span(lists)])
+            return (part.matrix(channels, holds.data * part.spread(weights[lists])).T @ holds).toarray()
 
-        return sum(self.in_parts(of, entries=max(CACHED_CELLS, 8 * channels**2)), np.zeros((channels, channels)))
+        return sum(self.in_parts(of, entries=max(CACHED_CELLS, 2 * channels**2)), np.zeros((channels, channels)))
 
     def members(self, repeats: bool = False) -> "Paths":
         """Each list's channels in ascending order, once each unless `repeats`."""
@@ -163,8 +175,8 @@ class Paths:
         longest, channels = int(self.lengths.max(initial=0)), int(self.channel.max(initial=0)) + 1
         if longest * channels > min(CACHED_CELLS, len(self.channel)):
             return self.each(lambda part: part.reduce(scramble(part.positions << 32 | part.channel)))
-        table = scramble(np.arange(longest)[:, None] << 32 | np.arange(channels)).ravel()
-        return self.each(lambda part: part.reduce(table.take(part.positions * channels + part.channel)))
+        table = scramble(np.arange(longest) << 32 | np.arange(channels)[:, None]).ravel()
+        return self.each(lambda part: part.reduce(table.take(part.positions + part.channel * longest)))
 
     def distinct(self) -> tuple["Paths", np.ndarray]:
         """The distinct lists, in an order set by their content alone, and each list's place there."""
@@ -174,7 +186,7 @@ class Paths:
     def blocks(self, cells: Callable[[int], int]) -> Iterator[np.ndarray]:
         """The entries as matrices, a column a list, sized for work of `cells(length)` a list."""
         for length in np.flatnonzero(np.bincount(self.lengths)[1:]) + 1:
-            starts, width = self.starts[self.lengths == length], max(CACHED_CELLS // cells(int(length)), 1)
+            starts, width = self.starts[self.lengths == length], max(_BLOCK_CELLS // cells(int(length)), 1)
             for first in range(0, len(starts), width):
                 yield starts[first : first + width] + np.arange(length)[:, None]
 
@@ -193,3 +205,13 @@ class Paths:
         touches = {"list": self.owners, "name": pl.Series(names, dtype=pl.String)[self.channel]}
         joined = pl.DataFrame(touches).group_by("list").agg(pl.col("name").str.join(separator))
         return pl.repeat("", len(self), eager=True).scatter(joined["list"], joined["name"])
+
+
+def _counting(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Runs of consecutive numbers, one after another, as a running sum of the steps between them."""
+    if not lengths.all():
+        firsts, lengths = firsts[lengths > 0], lengths[lengths > 0]
+    starts = np.cumulative_sum(lengths, include_initial=True)
+    steps = np.ones(starts[-1], np.int64)
+    steps[starts[:-1]] = firsts - np.append(0, (firsts + lengths - 1)[:-1])
+    return np.cumsum(steps, out=steps)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 PENALTY = 1.0
 MAX_CHANNELS = 2_000
+_NEAR = 0.1  # a Hessian still serves this far from where it was taken
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
@@ -40,7 +41,6 @@ class Regression:
 
         ones = sparse.csr_array(np.ones((features.shape[0], 1)))
         self.design = sparse.hstack([ones, sparse.csr_array(features)], "csr")
-        self.by_term = self.design.T.tocsr()
         self.weights, self.journeys, self.conversions = weights, weights.journeys, weights.conversions
         self.ridge = np.insert(np.full(features.shape[1], float(penalty)), 0, 0)
         self.base = np.insert(np.zeros(features.shape[1]), 0, np.log(weights.conversions.sum() / weights.nulls.sum()))
@@ -50,39 +50,44 @@ class Regression:
         return Regression(self.design[:, channels + 1], self.weights, self.ridge[1])
 
     @cached_property
-    def first_step(self) -> np.ndarray:
-        return self.newton(self.base)[0]
+    def _at_base(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.hessian(self.base), self.slope(self.base)
 
     def slope(self, point: np.ndarray) -> np.ndarray:
         residual = self.journeys * sigmoid(self.design @ point) - self.conversions
-        return self.by_term @ residual + self.ridge * point
+        return self.design.T @ residual + self.ridge * point
 
-    def newton(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Newton's step from a point, and the Hessian there without the penalty."""
-        chance, weighted = sigmoid(self.design @ point), self.by_term.copy()
-        weighted.data *= (self.journeys * chance * (1 - chance))[weighted.indices]
-        hessian = (weighted @ self.design).toarray()
-        return -np.linalg.solve(hessian + np.diag(self.ridge), self.slope(point)), hessian
+    def hessian(self, point: np.ndarray) -> np.ndarray:
+        """Without the penalty."""
+        chance, design = sigmoid(self.design @ point), self.design
+        rows = Paths(design.indices, np.diff(design.indptr))
+        return rows.pairs(self.journeys * chance * (1 - chance), len(point), design.data)
 
-    def solve(self, tolerance: float = 1e-6) -> np.ndarray:
-        """The minimum. Its last step is within `tolerance`, and its error about the square of that."""
-        point, step = self.base, self.first_step
+    def step(self, hessian: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        """Newton's."""
+        return -np.linalg.solve(hessian + np.diag(self.ridge), slope)
+
+    def solve(self, tolerance: float = 1e-7) -> np.ndarray:
+        """The minimum. Its last step is within `tolerance`, and its error far smaller."""
+        point, (hessian, slope), moved = self.base, self._at_base, 0.0
         for _ in range(200):
+            step = self.step(hessian, slope)
             if np.abs(step).max() < tolerance:
                 break
-            step = step / max(np.abs(step).max() / 4, 1)
-            too_steep = abs(self.slope(point) @ step) / 2
-            while self.slope(point + step) @ step > too_steep:
+            step /= max(np.abs(step).max() / 4, 1)
+            too_steep = abs(slope @ step) / 2
+            while (slope := self.slope(point + step)) @ step > too_steep:
                 step /= 2
-            point = point + step
-            step, _ = self.newton(point)
+            point, moved = point + step, moved + np.abs(step).max()
+            if moved > _NEAR:
+                hessian, moved = self.hessian(point), 0.0
         return point + step
 
     def shifts(self, point: np.ndarray, resamples: Resamples) -> np.ndarray:
         """Terms by resamples: how far Newton's step moves a minimum at `point`, under each resample's weights."""
         chance, counted = sigmoid(self.design @ point), self.journeys > 0
         residual = resamples.conversions.scale(counted * (1 - chance)) + resamples.nulls.scale(counted * -chance)
-        return np.linalg.solve(self.newton(point)[1] + np.diag(self.ridge), (residual @ self.design).changes())
+        return np.linalg.solve(self.hessian(point) + np.diag(self.ridge), (residual @ self.design).changes())
 
     def anchor(self, channel_fraction: float) -> tuple[np.ndarray, np.ndarray]:
         """The minimum and Hessian of the quadratic that suits a regression on a share of the channels.
@@ -100,19 +105,19 @@ class Regression:
             point[0] += shift
             if abs(shift) < 0.01:
                 break
-        step, hessian = self.newton(point)
-        return point + step, hessian
+        hessian = self.hessian(point)
+        return point + self.step(hessian, self.slope(point)), hessian
 
     def rounding_gain(self, hessian: np.ndarray) -> float:
         """How far the minimum moves for each unit of relative error in the predicted probabilities."""
-        return (np.abs(np.linalg.inv(hessian + np.diag(self.ridge))) @ (self.by_term @ self.conversions)).max()
+        return (np.abs(np.linalg.inv(hessian + np.diag(self.ridge))) @ (self.design.T @ self.conversions)).max()
 
     def doubts(self) -> list[str]:
         """A warning if the score test finds, at the 5% level, that no channel matters."""
         from scipy import special
 
         channels = len(self.ridge) - 1
-        if channels == 1 or -self.slope(self.base) @ self.first_step > special.chdtri(channels, 0.05):
+        if channels == 1 or -self._at_base[1] @ self.step(*self._at_base) > special.chdtri(channels, 0.05):
             return []
         return [
             "conversion rates differ between channels by no more than chance, so this credit is mostly "

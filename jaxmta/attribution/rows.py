@@ -117,6 +117,11 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     )
 
 
+def with_user(user: pl.Series, kept: Columns) -> Columns:
+    """The ids as `user`, and the kept columns, of which one by that name becomes `user_given`."""
+    return {"user": user} | {"user_given" if name == "user" else name: column for name, column in kept.items()}
+
+
 def take_columns(columns: Columns, rows: np.ndarray) -> Columns:
     return {name: column.gather(rows) for name, column in columns.items()}
 

@@ -9,7 +9,7 @@ from jaxmta import tables
 from jaxmta.attribution.journeys import Journeys, assemble
 from jaxmta.attribution.path_tables import MAX_REPEATS, read_weights
 from jaxmta.attribution.paths import Paths
-from jaxmta.attribution.rows import Rows
+from jaxmta.attribution.rows import Rows, with_user
 from jaxmta.errors import DataError
 
 MAX_TOUCHES = 1_000_000_000
@@ -46,9 +46,9 @@ def read_users(
     weights, counts = read_weights(table, conversions, nulls, value)
     if nulls is None:
         weights = weights._replace(nulls=(weights.conversions == 0).astype(float))
-    details = ({} if user is None else {"user": table.ids(user)}) | {name: table.given(name) for name in kept}
+    details = {name: table.given(name) for name in kept}
     counts |= {"rows_without_journeys": int((weights.journeys == 0).sum())}
-    rows = Rows(_paths(table, names), weights, details)
+    rows = Rows(_paths(table, names), weights, details if user is None else with_user(table.ids(user), details))
     return assemble(names, rows, counts, has_value=value is not None, ordered=False)
 
 

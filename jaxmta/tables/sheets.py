@@ -80,7 +80,8 @@ def _refuse_totals(name: str, cells: pl.DataFrame, rows: np.ndarray, suspects: t
         plain = any(re.fullmatch(_TOTAL + r"\s*(:.*)?", label) for label in labels)
         unnamed = cells.dtypes[0] == pl.String and not cells[index, 0]
         if plain or ((labels or unnamed) and any(_sums_the_rest(column, index) for column in cells)):
-            raise DataError(f"row {rows[index]} of {name} is a total of the others. Remove that row.")
+            remedy = "Remove that row, or if it is data, move it away from the table's ends."
+            raise DataError(f"row {rows[index]} of {name} is a total of the others. {remedy}")
 
 
 def _sums_the_rest(column: pl.Series, index: int) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -36,21 +36,79 @@ ROW = st.tuples(st.text("ABCD", max_size=6).map(">".join), st.integers(0, 9), st
 
 @every_method
 @little_data
-@given(rows=st.lists(ROW, max_size=8), price=st.floats(0.5, 100))
-def test_credit_adds_up_is_not_negative_and_ignores_the_order_of_rows(from_rows, method, rows, price):
-    rows = [(*row, row[1] * price) for row in [*rows, ("A>B>C>D", 4, 9)]]
-    table = method(from_rows(*rows)).table()
+@settings(max_examples=12)
+@given(rows=st.lists(ROW, max_size=8), price=st.floats(0.5, 100), random=st.randoms(use_true_random=True))
+def test_credit_adds_up_is_not_negative_and_ignores_how_rows_lie(from_rows, method, rows, price, random):
+    def read(rows):
+        idle = ("A", 0, 0, 0.0)  # An empty path at a table's end could be taken for a total.
+        return from_rows(idle, *rows, idle, idle)
+
+    rows = [*rows, ("A>B>C>D", 4, 9)]
+    halves = [(path, random.randint(0, sold), random.randint(0, lost)) for path, sold, lost in rows]
+    pieces = halves + [(row[0], row[1] - half[1], row[2] - half[2]) for row, half in zip(rows, halves, strict=True)]
+    random.shuffle(pieces)
+    journeys, split = (read([(*row, row[1] * price) for row in each]) for each in (rows, pieces))
+    credit = method(journeys)
+    table = credit.table().sort("channel")
     assert table["conversions"].sum() == pytest.approx(sum(row[1] for row in rows))
     assert table["conversions"].min() >= 0
     np.testing.assert_allclose(table["value"], price * table["conversions"], atol=1e-6)
-    assert_frame_equal(method(from_rows(*rows[::-1])).table(), table)
+    assert_frame_equal(method(split).table().sort("channel"), table)
+    assert_frame_equal(method(read(split.table().rows())).table().sort("channel"), table)
+    if not isinstance(credit, attribution.BaggedCredit):  # Its bags are drawn anew: see the next test.
+        renamed = attribution.group_channels(journeys, dict(zip("ABCD", "ZYXW", strict=True)))
+        np.testing.assert_allclose(method(renamed).conversions[::-1], credit.conversions, atol=1e-6)
+
+
+def test_renaming_channels_moves_bagged_credit_by_no_more_than_another_key(simulated):
+    renamed = attribution.group_channels(simulated, lambda name: str(9 - simulated.channels.index(name)))
+    first, second = (attribution.bagged_logistic(simulated, key=key).conversions for key in (0, 1))
+    assert np.abs(first / second - 1).max() < 0.03
+    np.testing.assert_allclose(attribution.bagged_logistic(renamed).conversions[::-1], first, rtol=0.03)
+
+
+EVENT = st.tuples(st.integers(0, 3), st.sampled_from("ABC"), st.booleans())
+
+
+@settings(max_examples=12)
+@given(events=st.lists(EVENT, max_size=20), random=st.randoms(use_true_random=True))
+def test_time_decay_adds_up_and_ignores_shuffling_sharding_and_renaming(events, random):
+    rows = [(user, day, *rest) for day, (user, *rest) in enumerate([(0, "A", True), (1, "B", False), *events])]
+
+    def read(rows):
+        frame = pl.DataFrame(rows, ["user", "time", "channel", "conversion"], orient="row")
+        return attribution.read_events(frame, **{name: name for name in frame.columns}, time_unit="d")
+
+    credit = attribution.time_decay(read(rows)).conversions
+    assert credit.sum() == pytest.approx(sum(row[3] for row in rows))
+    assert credit.min() >= 0
+    random.shuffle(rows)
+    shards = sum(read([row for row in rows if row[0] % 2 == odd]) for odd in (0, 1))
+    renamed = attribution.group_channels(shards, dict(zip("ABC", "ZYX", strict=True)))
+    np.testing.assert_allclose(attribution.time_decay(renamed).conversions[::-1], credit)
+
+
+@over(NEED_NO_NULLS | NEED_NULLS | {"time_decay": attribution.time_decay})
+def test_credit_by_journey_and_by_touch_adds_up(simulated, method):
+    credit = method(simulated)
+    prefix = "split_" * isinstance(credit, attribution.MarkovCredit)
+    conversions, value = pl.sum(prefix + "conversions"), pl.sum(prefix + "value")
+    journeys, touches = attribution.by_journey(credit, simulated), attribution.by_touch(credit, simulated)
+    assert touches[prefix + "conversions"].min() >= 0
+    summed = touches.group_by("journey", "user", "end", "channel").agg(conversions, value)
+    assert_frame_equal(summed, journeys, check_row_order=False)
+    np.testing.assert_allclose(journeys.group_by("journey").agg(conversions)[:, 1], 1)
+    if not prefix:
+        by_channel = journeys.group_by("channel").agg(conversions, value).sort("channel")
+        np.testing.assert_allclose(by_channel[:, 1:].to_numpy().T, [credit.conversions, credit.value])
 
 
 @every_method
 @little_data
 def test_a_row_equals_its_journeys_one_by_one(from_rows, method):
     singly = [("A > B", 1, 0)] * 3 + [("A > B", 0, 1)] * 7
-    assert_frame_equal(method(from_rows(*singly)).table(), method(from_rows(("A > B", 3, 7))).table())
+    tables = (method(from_rows(*rows), resamples=20, key=4).table() for rows in (singly, [("A > B", 3, 7)]))
+    assert_frame_equal(*tables)
 
 
 @every_method
@@ -119,12 +177,13 @@ def test_a_rule_cannot_predict(simulated, method):
 
 @over(MODELS | {"time_decay": attribution.time_decay})
 def test_saving_and_loading(simulated, method, tmp_path):
-    credit = method(simulated)
+    credit = method(simulated, resamples=20)
     jaxmta.save(credit, tmp_path / "credit.npz")
     jaxmta.save(simulated, tmp_path / "journeys.npz")
     loaded, journeys = jaxmta.load(tmp_path / "credit.npz"), jaxmta.load(tmp_path / "journeys.npz")
     assert_frame_equal(loaded.table(), credit.table())
-    assert_frame_equal(method(journeys).table(), credit.table())
+    assert_frame_equal(method(journeys, resamples=20).table(), credit.table())
+    assert_frame_equal(attribution.by_touch(loaded, journeys), attribution.by_touch(credit, simulated))
     if credit.model is not None:
         assert_frame_equal(attribution.predict(loaded, journeys), attribution.predict(credit, simulated))
 
@@ -134,7 +193,7 @@ def test_rules_and_markov_start_without_jax():
 import sys
 from jaxmta import attribution
 journeys = attribution.read_paths({"path": ["A > B > A"], "sales": [2]}, path="path", conversions="sales")
-attribution.linear(journeys), attribution.markov(journeys), attribution.markov(journeys, order=2)
+attribution.linear(journeys), attribution.markov(journeys), attribution.markov(journeys, order=2, resamples=20)
 print("jax" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

@@ -66,6 +66,14 @@ def test_everything_set_aside_is_counted():
     assert {name: journeys.summary[name] for name in ones} == dict.fromkeys(ones, 1)
 
 
+def test_a_source_and_a_medium_make_a_channel():
+    log = {"user": [1] * 4, "day": range(4), "source": ["google", "google", "news", None], "sold": [0, 0, 0, 1]}
+    log["medium"] = ["cpc", "organic", None, None]
+    columns = {"user": "user", "time": "day", "channel": ["source", "medium"], "conversion": "sold"}
+    journeys = attribution.read_events(log, **columns, time_unit="d")
+    assert journeys.table().rows() == [("google / cpc > google / organic > news / (not set)", 1, 0)]
+
+
 def test_a_conversion_need_not_be_a_touch():
     rows = [("u", "2024-01-01", "A", 0), ("u", "2024-01-02", "buy", 1)]
     assert read(*rows).table().rows() == [("A > buy", 1, 0)]
@@ -104,19 +112,19 @@ def test_bad_input_is_refused(row, options, message):
 EVENT = st.tuples(st.sampled_from("uvw"), st.integers(-3, 5), st.sampled_from("ABC"), st.booleans())
 
 
-@given(st.lists(EVENT, min_size=1, max_size=25), st.integers(1, 9))
-def test_journeys_match_a_plain_loop(events, lookback):
+@given(st.lists(EVENT, min_size=1, max_size=25), st.integers(1, 9), st.integers(1, 9))
+def test_journeys_match_a_plain_loop(events, lookback, gap):
     expected = Counter()
     for user in "uvw":
         own = sorted((event for event in events if event[0] == user), key=lambda event: (event[1], event[3]))
         touches = []
         for place, (_, time, channel, converted) in enumerate(own, 1):
             touches.append((time, channel))
-            if converted or place == len(own):
+            if converted or place == len(own) or own[place][1] - time > gap:
                 expected[" > ".join(name for at, name in touches if time - at <= lookback), converted] += 1
                 touches = []
     found = Counter()
-    for path, conversions, nulls in read(*events, time_unit="d", lookback=lookback).table().rows():
+    for path, conversions, nulls in read(*events, time_unit="d", lookback=lookback, gap=gap).table().rows():
         found += Counter({(path, True): conversions, (path, False): nulls})
     assert found == expected
 

@@ -104,3 +104,27 @@ def test_single_touches_may_hold_a_mark_that_looks_like_a_separator(from_rows):
     with pytest.raises(DataError, match="or ' > ' if it is part of the names"):
         from_rows(*rows)
     assert from_rows(*rows, separator=" > ").channels == ("Brand | US", "US | Promo")
+
+
+BANNER = "# ----------------------------------------\n"
+DOWNLOADS = {
+    "arrows": 'Path,Conversions,Revenue\nSearch > Direct\u00a0× 3,"1,200","$2,400.50"\nDirect,5,$10.00\n'
+    ',"9,999","$99,999.00"\n\nDay Index,Conversions\n1/1/24,7\n',
+    "lists": 'Path,Conversions,Revenue\n,9999,99999,Grand total\n"[""Search"", ""Direct"" × 3]",1200,2400.5\n'
+    '"[""Direct""]",5,10\n\n# End date: 20240131\nChannel,Credit\nDirect,1\n',
+}
+
+
+@pytest.mark.parametrize("body", DOWNLOADS.values(), ids=DOWNLOADS.keys())
+def test_an_analytics_download_reads_as_it_is(tmp_path, body):
+    file = tmp_path / "download.csv"
+    file.write_text(f"{BANNER}# Paths, all users\n{BANNER}\n{body}", encoding="utf-8")
+    journeys = attribution.read_paths(file, path="Path", conversions="Conversions", value="Revenue")
+    assert journeys.table().rows() == [("Search > Direct > Direct > Direct", 1200, 0, 2400.5), ("Direct", 5, 0, 10)]
+    assert journeys.summary["rows_of_totals"] == 1
+
+
+def test_a_download_of_two_periods_is_refused(tmp_path):
+    (file := tmp_path / "two.csv").write_text(f"{BANNER}Path,Sales\nA,2\n\n# Before\nPath,Sales\nA,3\n")
+    with pytest.raises(DataError, match="repeats the header"):
+        attribution.read_paths(file, path="Path", conversions="Sales")

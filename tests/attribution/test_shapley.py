@@ -77,3 +77,5 @@ def test_a_journey_through_a_hundred_channels(from_rows):
     shares = credit.conversions - [row[1] for row in rows]
     assert shares.sum() == pytest.approx(1)
     assert shares.argmax() == 0
+    alone = from_rows((">".join(names[::-1]), 1, 0))
+    assert attribution.by_journey(credit, alone)["conversions"].to_list() == pytest.approx(shares)

@@ -37,3 +37,11 @@ def test_items_are_numbered_across_blocks(monkeypatch, cells, expected):
     assert items.values.gather(items.places).to_list() == [item for row in expected for item in row]
     assert items.lengths.tolist() == list(map(len, expected))
     assert items.values.is_unique().all()
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Int64])
+def test_values_that_first_appear_far_down_are_found(dtype):
+    cells = pl.Series([row % 1500 for row in range(20_000)] + [None, 7, 9_999, None]).cast(dtype)
+    found, places = tables.read({"id": cells}, ["id"]).distinct("id")
+    assert found.equals(cells.unique(maintain_order=True).cast(pl.String))
+    assert found.gather(places).equals(cells.cast(pl.String))
