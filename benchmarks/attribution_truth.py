@@ -5,8 +5,7 @@ part of the conversions that would be lost, one channel at a time, without it. `
 credit that would have to move to match that, as a mean over the markets.
 
 Each market runs again with a hidden intent, and a ninth channel, Retargeting, which follows that intent and causes
-nothing. `to_retargeting` is its share of the credit, whose true value is 0. `overstated` is all the credit over
-all the conversions that are truly incremental, which is the same for every method.
+nothing. `to_retargeting` is its share of the credit, whose true value is 0.
 
 The simulated effects add on the log odds and ignore order and timing, which suits the regression and Shapley's game.
 """
@@ -26,14 +25,14 @@ EXTRAS = {
 
 
 def errors(methods, size, key, retargeting):
-    """By method, the credit that is misplaced and that goes to Retargeting; and how far the total is overstated."""
+    """By method, the credit that is misplaced and that goes to Retargeting."""
     world = simulate.journeys(size, retargeting=retargeting, key=key)
     comparison = attribution.compare(journey_logs.read(world.table), methods=methods, resamples=0)
     table, truth = comparison.table("share").sort("channel"), world.truth.sort("channel")
     shares = table.drop("channel").to_numpy().T
     misplaced = np.abs(shares - truth["share"].to_numpy()).sum(axis=1) / 2
     chased = shares @ (table["channel"] == "Retargeting").to_numpy()
-    return np.stack([misplaced, chased]), world.table["converted"].sum() / truth["incremental"].sum()
+    return np.stack([misplaced, chased])
 
 
 def main():
@@ -42,13 +41,12 @@ def main():
     if options.tiny:
         size, markets, methods = 5_000, 1, {name: METHODS[name] for name in ("last_touch", "shapley")}
     runs = [[errors(methods, size, key, retargeting) for key in range(markets)] for retargeting in (False, True)]
-    (plain, _), (confounded, chased) = (np.mean([run[0] for run in each], axis=0) for each in runs)
+    (plain, _), (confounded, chased) = (np.mean(each, axis=0) for each in runs)
     rows = [
         {"method": name, "misplaced": a, "misplaced_with_retargeting": b, "to_retargeting": c}
         for name, a, b, c in zip(methods, plain, confounded, chased, strict=True)
     ]
-    overstated = " and ".join(f"{np.mean([run[1] for run in each]):.2f}" for each in runs)
-    harness.show(f"{markets} markets of {size:,} journeys; overstated {overstated} times", rows)
+    harness.show(f"{markets} markets of {size:,} journeys", rows)
 
 
 if __name__ == "__main__":

@@ -91,13 +91,15 @@ def main():
     rows = []
     with journey_logs.folder(options) as folder:
         table = path_table(folder, size, channels)
-        for task, right in references(table, orders).items():
+        for task in ["rules", *(f"markov_{order}" for order in orders)]:
             for name, rival in contenders.items():
                 run = harness.measure(f"paths_{name}", table, task, rival=rival, repeats=repeats)
-                run["error"] = float(np.abs(run.pop("credit") / right - 1).max())
                 rows.append({"task": task, "contender": name} | run)
             if options.rivals:
                 rows[-2]["times_faster"] = rows[-1]["cold_s"] / rows[-2]["cold_s"]
+        right = references(table, orders)
+    for row in rows:
+        row["error"] = float(np.abs(row.pop("credit") / right[row["task"]] - 1).max())
     return harness.show(f"{size:,} paths, {channels} channels", rows)
 
 

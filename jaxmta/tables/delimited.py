@@ -32,9 +32,10 @@ def read(path: Path, wanted: Wanted, encoding: str, size: int | None) -> Iterato
         header = _fields(lines[index], separator)
         positions, rows_before = wanted.locate(header, path.name), index + 1
         blocks, totals = _blocks(lines[index + 1 :], file, size), 0
-        if reports.is_report(lines[0]):
-            body, totals = reports.first_table([*lines[index + 1 :], *file], lines[index], separator)
-            blocks = iter([(body, True)])
+        if reports.is_report(lines[:index]):
+            rest, label = [*lines[index + 1 :], *file], next(iter(positions.values()), 0)
+            kept, totals = reports.data_rows([_fields(line, separator) for line in rest], header, label)
+            blocks = iter([("".join(line if own else "\n" for line, own in zip(rest, kept, strict=True)), True)])
         for body, closes in blocks:
             place = Place(rows_before, rows_before == index + 1, closes)
             cells = _cells(body, len(header), separator, path.name, place)

@@ -108,7 +108,7 @@ def test_single_touches_may_hold_a_mark_that_looks_like_a_separator(from_rows):
 
 BANNER = "# ----------------------------------------\n"
 DOWNLOADS = {
-    "arrows": 'Path,Conversions,Revenue\nSearch > Direct\u00a0× 3,"1,200","$2,400.50"\nDirect,5,$10.00\n'
+    "arrows": 'Path,Conversions,Revenue\nSearch > Direct\u00a0× 3,"1,200","$2,400.50"\n,,\nDirect,5,$10.00\n'
     ',"9,999","$99,999.00"\n\nDay Index,Conversions\n1/1/24,7\n',
     "lists": 'Path,Conversions,Revenue\n,9999,99999,Grand total\n"[""Search"", ""Direct"" × 3]",1200,2400.5\n'
     '"[""Direct""]",5,10\n\n# End date: 20240131\nChannel,Credit\nDirect,1\n',
