@@ -22,6 +22,35 @@ def test_auc_and_log_loss_equal_scikit_learns_with_ties(rows):
     assert metrics.log_loss(outcome, probability) == pytest.approx(reference.log_loss(outcome, probability))
 
 
+weighted_rows = st.lists(
+    st.tuples(st.booleans(), st.sampled_from([0.1, 0.5, 0.7]), st.integers(0, 3), st.sampled_from("abc")), max_size=40
+).map(lambda rows: map(np.array, zip(*rows, (True, 0.3, 1, "a"), (False, 0.2, 2, "a"), strict=True)))
+
+
+@given(weighted_rows)
+def test_a_weight_counts_as_that_many_rows(rows):
+    outcome, probability, weights, _ = rows
+    for score in SCORES:
+        repeated = score(outcome.repeat(weights), probability.repeat(weights))
+        assert score(outcome, probability, weights) == pytest.approx(repeated)
+
+
+@given(weighted_rows)
+def test_grouped_auc_equals_a_loop_over_the_groups(rows):
+    outcome, score, weights, groups = rows
+    members = [np.repeat(np.arange(len(groups)), weights * (groups == name)) for name in "abc"]
+    mixed = [group for group in members if len(set(outcome[group])) == 2]
+    aucs = [reference.roc_auc_score(outcome[group], score[group]) for group in mixed]
+    expected = np.average(aucs, weights=list(map(len, mixed)))
+    assert metrics.grouped_auc(outcome, score, groups, weights) == pytest.approx(expected)
+
+
+def test_telling_users_apart_earns_no_grouped_auc():
+    outcome, users = [0, 0, 0, 1, 0, 1, 1, 1], [1, 1, 1, 1, 2, 2, 2, 2]
+    assert (metrics.auc(outcome, users), metrics.grouped_auc(outcome, users, users)) == (0.75, 0.5)
+    assert math.isnan(metrics.grouped_auc(outcome, users, groups=outcome))
+
+
 def test_errors_that_cancel_pass_the_ratio_and_show_in_the_bins():
     outcome, probability = [0, 1, 0, 1], [0.1, 0.1, 0.9, 0.9]
     assert metrics.calibration(outcome, probability) == pytest.approx(1)
