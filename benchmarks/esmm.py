@@ -1,18 +1,23 @@
-"""ESMM's training speed in rows per second, beside torch-rechub, at 100,000 and 2,000,000 ids.
+"""ESMM's rows per second beside torch-rechub, and its time to a given AUC beside tuned PyTorch.
 
-The work is the paper's network (20 fields, embeddings of 18, towers of 200 and 80) in batches of 4,096, on
-simulated impressions. As in real logs, the fields run from two ids to very many, here in equal ratios, and
-ids follow Zipf's law. `--even` gives every field as many ids, which suits torch-rechub better and us worse.
+The work is the paper's network (20 fields, embeddings of 18, towers of 200 and 80) in batches of 4,096, on 1,048,576
+simulated impressions of which 15% are clicked, with 100,000 and with 2,000,000 ids. As in real logs, the fields run
+from two ids to very many, here in equal ratios, and ids follow Zipf's law. `--even` gives every field as many ids,
+which suits the rivals better and us worse.
 
-Every contender gets the same index arrays, trains on every row for two epochs in float32, and is scored on
-the same other rows. Cold is building the model and the first epoch, compiling included. Warm is the second
-epoch, and gives the rows per second. jaxmta is timed with its shuffling and batching; torch-rechub on its
-bare step, with batches cut beforehand. Its towers lose their batch normalisation, which the paper's do not
-have, and start at the base rates as ours do. It runs twice: with its trainer's Adam (less the weight decay),
-and with PyTorch's fused Adam. Its embeddings learn by that Adam, and ours by row-wise Adagrad.
+Every contender gets the same index arrays and trains in float32, in stages of an eighth of the log. Only the stages
+are timed. After each, CTCVR AUC is taken on other rows, against their true chances, so that no luck of labels enters.
+jaxmta is timed with its sampling and batching, and PyTorch on its bare step, with batches cut beforehand.
 
-The last table times the front door on a Parquet file of the same rows, where the model keeps only the ids
-that occur twice or more.
+- jaxmta does what `esmm.fit` does by default on this log: it trains on every click and two unclicked rows a click.
+  Rows per second counts the rows of the log that a stage covers. "Every row" turns that off.
+- torch-rechub runs two stages, with its trainer's Adam (less the weight decay) and with fused Adam. Its towers lose
+  their batch normalisation, which the paper's do not have, and start at the base rates as ours do.
+- Tuned PyTorch has one sparse table, both first layers in one product, and fused Adam for the towers. `--tune` prints
+  the grid from which its optimiser and rates were chosen. It also runs with our thinning, to show what that gives.
+
+The AUC to reach is the best of tuned PyTorch's one pass over the log. Thinned runs may take two passes. Cold counts
+building the model and compiling; warm has in place of the first stage a second run of it.
 """
 
 import tempfile
@@ -23,88 +28,118 @@ from scipy import optimize
 
 from benchmarks import harness
 from jaxmta import metrics, simulate
+from jaxmta.esmm.fitting import default_keep_unclicked
 
-FIELDS = 20
-RIVALS = {"torch-rechub": "plain", "torch-rechub, fused Adam": "fused"}
-
-
-def field_sizes(ids, even):
-    """How many of the ids each field has."""
-    if even:
-        return np.full(FIELDS, ids // FIELDS)
-    largest = optimize.brentq(lambda size: np.geomspace(2, size, FIELDS).sum() - ids, 2, ids)
-    return np.geomspace(2, largest, FIELDS).round().astype(int)
+FIELDS, STAGES, ROWS = 20, 8, 2**20
+TUNED = ("Adagrad", 0.05, 0.001)  # the embeddings' optimiser, its rate, and the towers' rate
+GRID = [
+    *(("Adagrad", rate, 0.001) for rate in (0.01, 0.03, 0.1)),
+    ("Adagrad", 0.03, 0.003),
+    *(("SparseAdam", rate, 0.001) for rate in (0.003, 0.01)),
+]
 
 
-def write_work(folder, sizes, rows, batch_size):
-    """Write the training and test rows, and return the test rows."""
-    fields = {f"field_{number}": int(size) for number, size in enumerate(sizes)}
-    table = simulate.impressions(2 * rows, fields=fields).table.select(*fields, "click", "conversion")
-    training, test = table[:rows], table[rows:]
-    np.savez(
-        folder / "work.npz",
-        sizes=sizes,
-        batch_size=batch_size,
-        ids=training.select(*fields).to_numpy(order="c"),
-        click=training["click"],
-        conversion=training["conversion"],
-        test_ids=test.select(*fields).to_numpy(order="c"),
-    )
-    training.write_parquet(folder / "training.parquet")
-    test.write_parquet(folder / "test.parquet")
-    return test
+def field_sizes(ids, even=False, count=FIELDS):
+    """How many of the ids each field has, by name."""
+    largest = optimize.brentq(lambda size: np.geomspace(2, size, count).sum() - ids, 2, ids)
+    sizes = np.full(count, ids // count) if even else np.geomspace(2, largest, count).round()
+    return {f"field_{number}": int(size) for number, size in enumerate(sizes)}
 
 
-def accuracy(folder, test):
-    """The AUCs of the predictions that the last worker left."""
-    ctr, ctcvr = np.load(folder / "predictions.npy")
-    return {"CTR AUC": metrics.auc(test["click"], ctr), "CTCVR AUC": metrics.auc(test["conversion"], ctcvr)}
+def true_auc(chance, score):
+    """The AUC over all the labels that these chances could give."""
+    return metrics.auc(np.repeat([1, 0], len(chance)), np.tile(score, 2), np.append(chance, 1 - chance))
 
 
-def costs(run):
-    return {
-        "cold s": run["cold"],
-        "warm s": run["warm"],
-        "import s": run["import"],
-        "peak MB": run["peak_mb"],
+class Work:
+    """The rows in a folder, and the workers' runs on them."""
+
+    def __init__(self, folder, fields, rows, batch_size, repeats):
+        log = simulate.impressions(rows + rows // 32, fields=fields)
+        ids, labels = log.table.select(*fields).to_numpy(order="c"), log.table[:rows].select("click", "conversion")
+        sizes = {"sizes": list(fields.values()), "batch_size": batch_size, "stage_rows": rows // STAGES}
+        np.savez(folder / "work.npz", ids=ids[:rows], test_ids=ids[rows:], **labels.to_dict(), **sizes)
+        self.folder, self.stage_rows, self.repeats = folder, rows // STAGES, repeats
+        self.truth = log.truth["ctcvr"][rows:].to_numpy()
+        self.kept = default_keep_unclicked(ROWS, round(ROWS * labels["click"].mean()))
+
+    def run(self, worker, stages, kept, *settings):
+        rival = None if worker == "esmm_jaxmta" else "torch"
+        run = harness.measure(worker, self.folder, stages, kept, *settings, rival=rival, repeats=self.repeats)
+        run["seconds"] = np.array([run[f"stage {stage}"] for stage in range(stages)])
+        run["aucs"] = np.array([true_auc(self.truth, score) for score in np.load(self.folder / "predictions.npy")])
+        return run | {"speed": self.stage_rows / run["seconds"][1:].mean()}
+
+
+def compare(work, rivals):
+    """Each contender's run, by name."""
+    runs = {
+        "jaxmta": work.run("esmm_jaxmta", 2 * STAGES, work.kept),
+        "jaxmta, every row": work.run("esmm_jaxmta", STAGES, 1),
     }
+    if rivals:
+        runs["tuned PyTorch"] = work.run("esmm_torch", STAGES, 1, *TUNED)
+        runs["tuned PyTorch, thinned"] = work.run("esmm_torch", 2 * STAGES, work.kept, *TUNED)
+        runs["torch-rechub"] = work.run("esmm_rechub", 2, 1, "plain")
+        runs["torch-rechub, fused Adam"] = work.run("esmm_rechub", 2, 1, "fused")
+    return runs
 
 
-def compare(folder, test, ids, options):
-    """One row of figures a contender."""
-    ours = harness.measure("esmm_jaxmta", folder, repeats=options.repeats)
-    runs = {"jaxmta": (ours, accuracy(folder, test))}
-    for name, adam in RIVALS.items() if options.rivals else ():
-        run = harness.measure("esmm_rechub", folder, adam, rival="torch", repeats=options.repeats)
-        runs[name] = (run, accuracy(folder, test))
-    return [
-        {"ids": f"{ids:,}", "contender": name, "rows/s": len(test) / run["warm"]}
-        | {"jaxmta is faster by": None if run is ours else run["warm"] / ours["warm"]}
-        | costs(run)
-        | scores
-        for name, (run, scores) in runs.items()
-    ]
+def speeds(runs):
+    for name, run in runs.items():
+        yield {
+            "contender": name,
+            "rows/s": run["speed"],
+            "jaxmta is faster by": runs["jaxmta"]["speed"] / run["speed"],
+            "on every row, by": runs["jaxmta, every row"]["speed"] / run["speed"],
+            "AUC, 2 stages": run["aucs"][1],
+            "first stage s": run["seconds"][0],
+            "import s": run["import"],
+            "peak MB": run["peak_mb"],
+        }
+
+
+def race(runs):
+    """Seconds to the AUC of tuned PyTorch, or without rivals to that of our own pass over every row."""
+    pacer = runs.get("tuned PyTorch", runs["jaxmta, every row"])
+    target = pacer["aucs"].max()
+
+    def seconds(run):
+        reached = np.flatnonzero(run["aucs"] >= target)
+        later = run["seconds"][1 : reached[0] + 1].sum() if len(reached) else np.nan
+        return later + np.array([run["seconds"][0], run["first again"]])
+
+    for name, run in runs.items():
+        if "first again" in run:
+            (cold, warm), (cold_share, warm_share) = seconds(run), seconds(run) / seconds(pacer)
+            line = {"contender": name, "AUC to reach": target, "cold s": cold, "warm s": warm}
+            yield line | {"cold share": cold_share, "warm share": warm_share, "best AUC": run["aucs"].max()}
+
+
+def tune(work):
+    for settings in GRID:
+        run = work.run("esmm_torch", STAGES, 1, *settings)
+        yield {"settings": settings, "AUC halfway": run["aucs"][STAGES // 2 - 1], "best AUC": run["aucs"].max()}
 
 
 def main(arguments=None):
     parser = harness.parser(__doc__)
     parser.add_argument("--even", action="store_true", help="give every field the same number of ids")
     parser.add_argument("--ids", type=int, nargs="+", help="the sizes of table to run, in place of the usual")
+    parser.add_argument("--tune", action="store_true", help="print PyTorch's AUC over a grid of settings")
     options = parser.parse_args(arguments)
-    tables, rows, batch_size = ([1000], 4096, 128) if options.tiny else ([100_000, 2_000_000], 131_072, 4096)
-    steps, fits = [], []
+    tables, rows, batch_size = ([1000], 8192, 128) if options.tiny else ([100_000, 2_000_000], ROWS, 4096)
     for ids in options.ids or tables:
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            test = write_work(folder, field_sizes(ids, options.even), rows, batch_size)
-            steps += compare(folder, test, ids, options)
-            run = harness.measure("esmm_front_door", folder, repeats=options.repeats)
-            fits.append(
-                {"ids": f"{ids:,}", "read s": run["read"], **costs(run), "predict s": run["predict"]}
-                | accuracy(folder, test)
-            )
-    harness.show(f"ESMM training: {FIELDS} fields, {rows:,} rows an epoch, batches of {batch_size:,}", steps)
-    harness.show("esmm.read, esmm.fit for two epochs with validation, and esmm.predict", fits)
+            work = Work(Path(name), field_sizes(ids, options.even), rows, batch_size, options.repeats)
+            if options.tune:
+                harness.show(f"Tuning PyTorch at {ids:,} ids", tune(work))
+                continue
+            runs = compare(work, options.rivals)
+        harness.show(
+            f"ESMM training at {ids:,} ids; thinning keeps {work.kept:.0%} of the unclicked rows", speeds(runs)
+        )
+        harness.show("Time to a CTCVR AUC, and its share of the time of the run that set it", race(runs))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,16 @@
-"""Two epochs of torch-rechub's ESMM, on its bare training step."""
+"""torch-rechub's ESMM, on its bare training step."""
 
-import sys
-from pathlib import Path
-
-from stopwatch import report, timed
+from stopwatch import timed
 
 with timed("import"):
     import numpy as np
     import torch
+    from esmm_stages import Stages
     from torch_rechub.basic.features import SparseFeature
     from torch_rechub.models.multi_task import ESMM
 
-folder, adam = Path(sys.argv[1]), sys.argv[2]
-work = dict(np.load(folder / "work.npz"))
+stages = Stages()
+work, (adam,) = stages.work, stages.settings
 fields = [SparseFeature(f"field_{number}", int(size), 18) for number, size in enumerate(work["sizes"])]
 click, conversion = (torch.tensor(work[name], dtype=torch.float32) for name in ("click", "conversion"))
 torch.manual_seed(0)
@@ -22,8 +20,8 @@ def by_field(ids):
     return {field.name: torch.tensor(column) for field, column in zip(fields, ids.T, strict=True)}
 
 
-def shuffled_batches():
-    pieces = torch.randperm(len(click)).split(int(work["batch_size"]))
+def prepare(stage):
+    pieces = torch.tensor(stages.rows(stage)).split(stages.batch_size)
     return [(by_field(work["ids"][rows]), click[rows], conversion[rows]) for rows in pieces]
 
 
@@ -37,7 +35,8 @@ def build():
     return model, torch.optim.Adam(model.parameters(), fused=adam == "fused")
 
 
-def epoch(batches):
+def train(built, batches):
+    model, optimizer = built
     for ids, clicked, converted in batches:
         _, ctr, ctcvr = model(ids).T
         cross_entropy = torch.nn.functional.binary_cross_entropy
@@ -45,16 +44,12 @@ def epoch(batches):
         model.zero_grad()
         loss.backward()
         optimizer.step()
+    return built
 
 
-first, second = shuffled_batches(), shuffled_batches()
-with timed("cold"):
-    model, optimizer = build()
-    epoch(first)
-with timed("warm"):
-    epoch(second)
+@torch.no_grad()
+def predict(built):
+    return torch.cat([built[0](by_field(ids)) for ids in np.array_split(work["test_ids"], 8)])[:, 2].numpy()
 
-with torch.no_grad():
-    pieces = np.array_split(work["test_ids"], 32)
-    np.save(folder / "predictions.npy", torch.cat([model(by_field(ids)) for ids in pieces]).T[1:].numpy())
-report()
+
+stages.run(build, prepare, train, predict, again=False)

@@ -1,48 +1,39 @@
 """What `fit` refuses, and what it warns of."""
 
-from collections.abc import Sequence
-
-import optax
+import flax.errors
+import jax
 import polars as pl
 
-from jaxmta.errors import DataError, check_count, check_number
+from jaxmta.errors import DataError, check_count
+from jaxmta.esmm import scoring
+from jaxmta.esmm.dataset import Dataset
 from jaxmta.esmm.impressions import Impressions
-from jaxmta.esmm.network import ESMM, lookups
+from jaxmta.esmm.network import ESMM
+from jaxmta.esmm.options import Network, Training
 from jaxmta.features import Encoded
 
 _LEAST_ROWS = 20
 _FEW_CONVERSIONS = 50
 _MOST_NUMBERS = 2**31
 _LARGE_LAST_GAIN = 0.05
+_LUCKY_GAIN = 2.0  # in the validation rows' summed loss
 
 
-def check_options(
-    epochs: int,
-    batch_size: int | None,
-    embedding_size: int,
-    hidden: Sequence[int],
-    optimizer: optax.GradientTransformation,
-    embedding_rate: float,
-) -> None:
-    """Refuse options that make no network, or no training."""
+def check_options(epochs: int, batch_size: int | None, network: Network, training: Training) -> None:
+    """Refuse options that make no training."""
     check_count("epochs", epochs)
     if batch_size is not None:
         check_count("batch_size", batch_size, most=2**20)
-    check_count("embedding_size", embedding_size, most=1024)
-    if not isinstance(hidden, list | tuple) or not 0 < len(hidden) <= 16:
-        raise DataError(f"hidden={hidden!r} must list the widths of 1 to 16 layers, as in hidden=(200, 80).")
-    for depth, width in enumerate(hidden):
-        check_count(f"hidden[{depth}]", width, most=8192)
-    if not isinstance(optimizer, optax.GradientTransformation):
-        raise DataError(f"optimizer={optimizer!r} must be an optax optimiser, such as optax.adam(0.001).")
-    check_number("embedding_rate", embedding_rate, above=True)
+    for name, value, kind in (("network", network, Network), ("training", training, Training)):
+        if not isinstance(value, kind):
+            raise DataError(f"{name}={value!r} must be an esmm.{kind.__name__}(...).")
 
 
 def check_outcomes(log: Impressions) -> None:
     """Refuse a log in which either step of the funnel always goes the same way."""
     if not isinstance(log, Impressions):
         raise DataError(f"a {type(log).__name__} cannot be fitted. Pass what esmm.read returns.")
-    summary, (click, conversion) = log.summary, log.labels
+    summary, (click, conversion, weight) = log.summary, log.labels
     if len(log) < _LEAST_ROWS:
         raise DataError(f"{len(log)} impressions are too few to fit. Give at least {_LEAST_ROWS}.")
     if summary.clicks in (0, len(log)):
@@ -55,22 +46,39 @@ def check_outcomes(log: Impressions) -> None:
             f"column {conversion!r} marks {summary.conversions:,} of {summary.clicks:,} clicks as converted. "
             "ESMM needs both kinds: check the column, or give it a longer log."
         )
+    if not log.totals.all():
+        kind = ("without a click", "with a click alone", "with a conversion")[log.totals.argmin()]
+        raise DataError(f"column {weight!r} gives every row {kind} a weight of 0. ESMM needs some of each kind.")
 
 
-def check_memory(model: ESMM, features: Encoded, batch_size: int) -> None:
-    """Refuse a table, or a batch's layers, of over 8 GiB."""
+def check_network(model: ESMM, data: Dataset, batch_size: int) -> None:
+    """Refuse a table, or a batch's layers, of over 8 GiB, and a user's module that cannot be trained."""
     if model.size * model.embedding_size > _MOST_NUMBERS:
         raise DataError(
             f"{model.size:,} embeddings of size {model.embedding_size} would take over 8 GiB. "
             "Raise min_count, set hash_buckets, or lower embedding_size."
         )
-    looked_up = sum(indices.shape[1] for indices in lookups(features))
-    if batch_size * (looked_up * model.embedding_size + 2 * sum(model.hidden)) > _MOST_NUMBERS:
+    if batch_size * (data.sample.lookups().mean() * model.embedding_size + 2 * sum(model.hidden)) > _MOST_NUMBERS:
         raise DataError(f"a batch of {batch_size:,} rows would take over 8 GiB. Lower batch_size, or set max_items.")
+    if model.tower is not None or model.bottom is not None:
+        _check_modules(model, data)
 
 
-def doubts(log: Impressions, held_out: Impressions, history: pl.DataFrame, best_epoch: int) -> list[str]:
-    """The reasons not to trust a fit."""
+def _check_modules(model: ESMM, data: Dataset) -> None:
+    def apply_weights_alone(features: Encoded) -> object:
+        return model.apply({"params": model.init(jax.random.key(0), features)["params"]}, features)
+
+    try:
+        jax.eval_shape(apply_weights_alone, data.sample)
+    except (flax.errors.FlaxError, TypeError, ValueError) as error:
+        raise DataError(
+            f"the tower or bottom cannot be used ({str(error).splitlines()[0]}). Each takes one array. A tower gives "
+            "one logit a row, and a bottom one array or a pair. Neither may draw random numbers or keep state."
+        ) from error
+
+
+def doubts(log: Impressions, history: pl.DataFrame, scores: pl.DataFrame) -> list[str]:
+    """The reasons not to trust a fit that has these scores on validation."""
     messages = []
     conversions, losses = log.summary.conversions, history["validation_loss"].to_numpy()
     if conversions < _FEW_CONVERSIONS:
@@ -78,16 +86,16 @@ def doubts(log: Impressions, held_out: Impressions, history: pl.DataFrame, best_
             f"only {conversions} clicks converted, which is too few to tell one impression's CVR from "
             f"another's, and leaves the mean uncertain by about {conversions**-0.5:.0%}. Fit a longer log."
         )
-    elif not held_out.summary.conversions:
+    elif not scores["observed"][-1]:
         messages.append(
             "no click converted in the validation rows, so nothing checked the conversion tower. "
             "Give more rows as validation, or leave that option out."
         )
-    if best_epoch == 0:
+    if (losses[0] - scoring.summed_loss(scores)) * scores["rows"][0] < _LUCKY_GAIN:
         messages.append(
-            "no epoch beat the base rates on validation, so the fit predicts those for every row. "
+            "the fit did no better than the base rates on validation, so it may not tell one row from another. "
             "Give more rows, or features that say more."
         )
-    elif 1 < best_epoch == len(losses) - 1 and losses[-2] - losses[-1] > _LARGE_LAST_GAIN * (losses[0] - losses[-1]):
-        messages.append(f"the validation loss was still falling at epoch {best_epoch}, the last. Raise epochs.")
+    elif len(losses) > 2 and losses[:-1].min() - losses[-1] > _LARGE_LAST_GAIN * (losses[0] - losses.min()):
+        messages.append(f"the validation loss was still falling at epoch {len(losses) - 1}, the last. Raise epochs.")
     return messages

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from jaxmta import features, metrics
-from jaxmta.esmm import loops
-from jaxmta.esmm.network import ESMM, Params, shift_logits
+from jaxmta.esmm import scoring
+from jaxmta.esmm.dataset import Dataset
+from jaxmta.esmm.network import ESMM, Params
 
 _ROWS_OF_THE_AVERAGE = 100
 
@@ -30,13 +31,13 @@ def copy_to_host(params: Params, encoder: features.Encoder) -> Params:
     return {"params": {"table": {"embedding": table}, **jax.tree.map(np.array, towers)}}
 
 
-def calibrate(model: ESMM, params: Params, sample: features.Encoded, base_rates: tuple[float, float]) -> Params:
-    """The weights, shifted so that they predict this CTR and CVR over a sample of the training rows.
+def calibrate(model: ESMM, params: Params, data: Dataset) -> Params:
+    """The weights, shifted so that they predict the log's CTR and CVR over a sample of its rows.
 
     Stochastic steps leave the mean prediction astray by up to a fifth where clicks are few. The sample's own
     labels are not used, so its luck in clicks does not matter.
     """
-    ctr, cvr = np.array(loops.score(model, params, sample), np.float64)
-    ctr_shift = metrics.calibrating_shift(ctr, base_rates[0])
-    cvr_shift = metrics.calibrating_shift(cvr, base_rates[1], weights=expit(ctr + ctr_shift))
-    return jax.device_get(shift_logits(params, ctr_shift, cvr_shift))
+    ctr, cvr = scoring.score(model, params, data.sample)
+    ctr_shift = metrics.calibrating_shift(ctr, data.base_rates[0])
+    cvr_shift = metrics.calibrating_shift(cvr, data.base_rates[1], weights=expit(ctr + ctr_shift))
+    return {"params": params["params"] | {"bias": params["params"]["bias"] + np.float32([ctr_shift, cvr_shift])}}

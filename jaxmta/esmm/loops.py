@@ -1,9 +1,9 @@
-"""Running the core over any number of rows, in pieces whose shapes do not depend on that number."""
+"""Running the training step over any number of rows, in calls whose shapes do not depend on that number."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any
+import itertools
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -11,20 +11,17 @@ import numpy as np
 import optax
 from scipy.special import logit
 
-from jaxmta import compiling, padding, progress
-from jaxmta.errors import DataError
+from jaxmta import compiling, padding
 from jaxmta.esmm.folding import Folding, reorder
-from jaxmta.esmm.network import ESMM, Logits, Params, lookups, shift_logits
-from jaxmta.esmm.training import EMBEDDING_RATE, Batch, State, start, step
+from jaxmta.esmm.network import ESMM, shift_logits
+from jaxmta.esmm.options import OPTIMIZER
+from jaxmta.esmm.training import EMBEDDING_RATE, Batch, Objective, State, start, step
 from jaxmta.features import Encoded
 
-OPTIMIZER = optax.adam(1e-3)
-
-_ROWS_A_CALL = 131_072
-_LOOKUPS_A_CALL = 2**25
+_LOOKUPS_A_CALL = 2**21
+_ROWS_A_CALL = 2**17
 _STEPS_A_CALL = 128
-_SCORED_ROWS = (64, 4096)
-_SCORED_LOOKUPS = 2**21
+_SPARE_ITEMS = 1.2
 _compile = functools.partial(jax.jit, compiler_options=compiling.PLAIN)
 
 
@@ -36,82 +33,72 @@ class Trainer:
     batch_size: int
     optimizer: optax.GradientTransformation = OPTIMIZER
     embedding_rate: float = EMBEDDING_RATE
+    objective: Objective = dataclasses.field(default_factory=Objective)
     folding: Folding | None = None
 
     def start(self, key: jax.Array, features: Encoded, base_rates: tuple[float, float]) -> State:
         """An untrained state, which predicts this CTR and CVR for every row."""
-        return _start(
-            self.model, self.optimizer, key, take(features, np.arange(1)), logit(np.array(base_rates, np.float32))
-        )
+        return _start(self.model, self.optimizer, key, _one_row(features), logit(np.array(base_rates, np.float32)))
 
-    def epoch(
-        self, state: State, data: Batch, order: np.ndarray, advance: Callable[[int], Any] = int
-    ) -> tuple[State, float]:
-        """Step through the rows in this order, using up `state`. Also returns their mean loss.
-
-        `advance` is told of the rows as they are done.
-        """
-        most = min(_ROWS_A_CALL, _LOOKUPS_A_CALL // _width(data.features))
-        capacity = min(max(most // self.batch_size, 1), _STEPS_A_CALL) * self.batch_size
+    def run(self, state: State, data: Batch) -> tuple[State, float]:
+        """Step through the rows in their order, using up `state`. Also returns their summed loss."""
+        settings = self.embedding_rate, self.objective, self.folding
         totals: list[jax.Array] = []
-        for first in range(0, len(order), capacity):
-            rows = order[first : first + capacity]
-            batches = self._batches(data, rows, capacity)
+        for batches, steps in self._calls(data):
             jax.block_until_ready(totals[-1:])  # these batches were cut while the last ones ran
-            steps = -(-len(rows) // self.batch_size)
-            state, total = _steps(self.model, self.optimizer, state, batches, steps, self.embedding_rate, self.folding)
+            state, total = _steps(self.model, self.optimizer, state, batches, steps, *settings)
             totals.append(total)
-            advance(len(rows))
-        return state, sum(map(float, totals)) / len(order)
+        return state, sum(map(float, totals))
 
-    def _batches(self, data: Batch, rows: np.ndarray, capacity: int) -> Batch:
-        taken = take(data, padding.pad(rows, capacity))
-        taken.weight[len(rows) :] = 0
-        return jax.tree.map(
-            lambda array: array.reshape(capacity // self.batch_size, self.batch_size, *array.shape[1:]), taken
-        )
+    def _calls(self, data: Batch) -> Iterator[tuple[Batch, int]]:
+        """Stacks of batches, each with the number of them that are not padding."""
+        rows, size = len(data.click), self.batch_size
+        edges = np.append(np.arange(0, rows, size), rows)
+        counts = np.diff(np.append(0, np.cumsum(data.features.item_counts()))[edges])
+        batches, done = data.features.cut(edges), 0
+        for room, alike in itertools.groupby(_item_rooms(counts, size * counts.sum() / max(rows, 1))):
+            most = min(_LOOKUPS_A_CALL // (size * data.features.indices.shape[1] + room), _ROWS_A_CALL // size)
+            depth, end = int(np.clip(most, 1, _STEPS_A_CALL)), done + len(list(alike))
+            for first in range(done, end, depth):
+                last = min(first + depth, end)
+                yield (
+                    self._stack(data, slice(edges[first], edges[last]), batches[first:last], depth, room),
+                    last - first,
+                )
+            done = end
 
+    def _stack(self, data: Batch, rows: slice, batches: list[Encoded], depth: int, room: int) -> Batch:
+        def stacked(array: np.ndarray) -> np.ndarray:
+            return padding.pad(array[rows], depth * self.batch_size).reshape(depth, self.batch_size, *array.shape[1:])
 
-def score(model: ESMM, params: Params, features: Encoded) -> Logits:
-    """The logits of every row, as NumPy arrays. The table is read on the host, so it is never copied."""
-    towers = dict(params["params"])
-    table = np.asarray(towers.pop("table")["embedding"])
-    sizeless, towers = model.clone(size=0), jax.device_put(towers)
-    rows = len(features.indices)
-    size = min(_SCORED_ROWS) if rows <= min(_SCORED_ROWS) else max(_SCORED_ROWS)
-    size = min(size, max(_SCORED_LOOKUPS // _width(features), 1))
-    pieces: list[Logits] = []
-    with progress.bar("Scoring", rows, "row") as bar:
-        for first in range(0, rows, size):
-            piece = take(features, np.arange(first, first + size))
-            vectors = tuple(table.take(indices, axis=0) for indices in lookups(piece))
-            jax.block_until_ready(pieces[-1:])
-            pieces.append(_towers(sizeless, towers, vectors, piece))
-            bar.update(min(size, rows - first))
-    logits = jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *pieces)
-    if not np.isfinite(logits).all():
-        raise DataError("training diverged. Lower embedding_rate, or the learning rate of the optimizer.")
-    return logits
-
-
-def prepare(features: Encoded) -> Encoded:
-    """The features with each row in one piece of memory, and lists padded so that like widths are equal."""
-
-    def widen(array: np.ndarray) -> np.ndarray:
-        return padding.pad(array, padding.bucket(array.shape[1], least=4), axis=1)
-
-    indices, numbers = map(np.ascontiguousarray, (features.indices, features.numbers))
-    return Encoded(indices, numbers, *jax.tree.map(widen, (features.items, features.shares)))
+        stack = jax.tree.map(stacked, data._replace(features=data.features._replace(items=None)))
+        if data.features.items is None:
+            return stack
+        items = np.zeros((depth, room), np.int32)
+        for place, batch in zip(items, batches, strict=False):
+            place[: len(batch.items)] = batch.items
+        return stack._replace(features=stack.features._replace(items=items))
 
 
-def take(arrays: Any, rows: np.ndarray) -> Any:
-    """These rows of each array. Past the end, the last row repeats."""
-    return jax.tree.map(lambda array: array.take(rows, axis=0, mode="clip"), arrays)
+def _one_row(features: Encoded) -> Encoded:
+    """A row of zeros with these features' fields."""
+    return jax.tree.map(lambda array: np.zeros((1, *array.shape[1:]), array.dtype), features)
 
 
-def _width(features: Encoded) -> int:
-    """How many embeddings a row looks up. Long lists call for fewer rows at a time."""
-    return sum(indices.shape[1] for indices in lookups(features))
+def _item_rooms(counts: np.ndarray, mean: float) -> list[int]:
+    """How many items each batch is padded to: a little over the mean, or that times a power of four.
+
+    So a very long list slows its own batch alone, and few shapes are compiled.
+    """
+    wanted = max(_SPARE_ITEMS * mean, 4)
+    half = 2 ** int(np.log2(wanted) - 1)
+    usual = int(-(-wanted // half)) * half
+    return [room_for(count, usual) for count in counts.tolist()]
+
+
+def room_for(count: int, least: int) -> int:
+    """`least`, times the first power of four that makes room for `count`."""
+    return least if count <= least else room_for(count, 4 * least)
 
 
 @functools.partial(_compile, static_argnums=(0, 1))
@@ -129,6 +116,7 @@ def _steps(
     batches: Batch,
     steps: int,
     embedding_rate: float,
+    objective: Objective,
     folding: Folding | None,
 ) -> tuple[State, jax.Array]:
     if folding is not None:
@@ -137,12 +125,7 @@ def _steps(
 
     def advance(number: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         batch = jax.tree.map(lambda array: array[number], batches)
-        state, total = step(model, optimizer, carry[0], batch, embedding_rate, folding)
+        state, total = step(model, optimizer, carry[0], batch, embedding_rate, objective, folding)
         return state, carry[1] + total
 
     return jax.lax.fori_loop(0, steps, advance, (state, jnp.zeros((), state.table.rows.dtype)))
-
-
-@functools.partial(_compile, static_argnums=0)
-def _towers(model: ESMM, towers: Params, vectors: tuple[jax.Array, ...], features: Encoded) -> Any:
-    return model.apply({"params": towers}, vectors, features, method=model.towers)

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxmta.features import Encoded
 
@@ -44,7 +44,7 @@ class Tower(nn.Module):
         layer += dense(first, "numbers", use_bias=False, kernel_init=nn.initializers.normal(0.1))(numbers)
         for depth, width in enumerate(later, start=1):
             layer = dense(width, f"hidden_{depth}")(nn.relu(layer))
-        return dense(1, "output", kernel_init=nn.initializers.zeros)(nn.relu(layer))[..., 0]
+        return dense(1, "output", use_bias=False, kernel_init=nn.initializers.zeros)(nn.relu(layer))[..., 0]
 
 
 class ESMM(nn.Module):
@@ -55,8 +55,12 @@ class ESMM(nn.Module):
 
     Attributes:
         size: the rows of the embedding table, which all fields share.
-        embedding_size: the length of each row.
-        hidden: the widths of each tower's layers.
+        embedding_size: the length of an embedding.
+        hidden: the widths of each built-in tower's layers.
+        tower: a module from `[*rows, width]` to one logit a row, in place of the built-in tower. It is copied,
+            as "ctr" and "cvr". Its input is the fields' embeddings side by side, then the numbers.
+        bottom: a module from that input to what both towers read, or to a pair with one array for each.
+        linear: add a linear model to each logit. Its weights are two more columns of the table.
 
     Example:
         >>> features = Encoded(indices=jnp.array([[0, 3], [1, 4]]), numbers=jnp.zeros((2, 1)))
@@ -68,45 +72,80 @@ class ESMM(nn.Module):
     size: int
     embedding_size: int = 18
     hidden: tuple[int, ...] = (200, 80)
+    tower: nn.Module | None = None
+    bottom: nn.Module | None = None
+    linear: bool = False
     param_dtype: DTypeLike = jnp.float32
 
+    def __hash__(self) -> int:
+        """Leaves out the user's modules, which may hold lists. Equality still tells them apart."""
+        return hash((self.size, self.embedding_size, self.hidden))
+
     def setup(self) -> None:
-        self.table = nn.Embed(
-            self.size,
-            self.embedding_size,
-            embedding_init=nn.initializers.normal(0.03),
-            param_dtype=self.param_dtype,
-        )
-        self.ctr = Tower(self.hidden, self.param_dtype)
-        self.cvr = Tower(self.hidden, self.param_dtype)
+        width, start = self.embedding_size + 2 * self.linear, nn.initializers.normal(0.03)
+        self.table = nn.Embed(self.size, width, embedding_init=start, param_dtype=self.param_dtype)
 
     def __call__(self, features: Encoded) -> Logits:
-        return self.towers(jax.tree.map(self.table, lookups(features)), features)
+        return self.towers(by_field(features, *map(self.table, lookups(features))), features.numbers)
 
+    @nn.compact
     def towers(
         self,
-        vectors: tuple[Float[Array, "*rows _ embedding"], ...],
-        features: Encoded,
+        vectors: Float[Array, "*rows fields embedding"],
+        numbers: Float[ArrayLike, "*rows numbers"],
         folded: tuple[ArrayLike, ArrayLike] = (0.0, 0.0),
     ) -> Logits:
-        """The logits, given the table's rows at `lookups(features)`. This needs no table.
+        """The logits, given one vector a field. This needs no table.
 
-        `folded` is what any fields that are handled elsewhere add to each tower's first layer.
+        `folded` is what any fields that are handled elsewhere add to each built-in tower's first layer.
         """
-        chex.assert_equal_shape_prefix([features.indices, features.numbers], features.indices.ndim - 1)
-        fields, *lists = vectors
-        means = [
-            (items * shares[..., None].astype(items.dtype)).sum(axis=-2)
-            for items, shares in zip(lists, features.shares, strict=True)
+        numbers = jnp.asarray(numbers)
+        chex.assert_equal_shape_prefix([vectors, numbers], numbers.ndim - 1)
+        deep = self._deep(jax.lax.collapse(vectors[..., : self.embedding_size], -2), numbers, folded)
+        if self.linear:
+            gain = self.param("gain", nn.initializers.ones, (2,), self.param_dtype)
+            slopes = self.param("slopes", nn.initializers.zeros, (numbers.shape[-1], 2), self.param_dtype)
+            deep = gain * deep + vectors[..., self.embedding_size :].sum(axis=-2) + numbers @ slopes
+        return Logits(*jnp.unstack(deep + self.param("bias", nn.initializers.zeros, (2,), self.param_dtype), axis=-1))
+
+    @nn.nowrap
+    def _deep(self, embedded: Array, numbers: Array, folded: tuple[ArrayLike, ArrayLike]) -> Float[Array, "*rows 2"]:
+        if self.tower is not None or self.bottom is not None:
+            embedded, numbers = jnp.concatenate([embedded, numbers], axis=-1), numbers[..., :0]
+        shared = embedded if self.bottom is None else self.bottom(embedded)
+        inputs = shared if isinstance(shared, tuple | list) else (shared, shared)
+        logits = [
+            Tower(self.hidden, self.param_dtype, name=name)(given, numbers, extra)
+            if self.tower is None
+            else self.tower.copy(name=name)(given).reshape(numbers.shape[:-1])
+            for name, given, extra in zip(Logits._fields, inputs, folded, strict=True)
         ]
-        embedded = jnp.concatenate([jax.lax.collapse(fields, -2), *means], axis=-1)
-        numbers = jnp.asarray(features.numbers)
-        return Logits(self.ctr(embedded, numbers, folded[0]), self.cvr(embedded, numbers, folded[1]))
+        return jnp.stack(logits, axis=-1)
 
 
 def lookups(features: Encoded) -> tuple[Any, ...]:
-    """The arrays of indices into the table: the fields', then each list's."""
-    return (features.indices, *features.items)
+    """The arrays of indices into the table: the fields', then any lists'."""
+    return (features.indices,) if features.items is None else (features.indices, features.items)
+
+
+def by_field(
+    features: Encoded,
+    fields: Float[Array, "*rows fields embedding"],
+    items: Float[Array, "items embedding"] | None = None,
+) -> Float[Array, "*rows fields_and_lists embedding"]:
+    """One vector a field, from the table's rows at `lookups(features)`."""
+    return fields if items is None else jnp.concatenate([fields, _list_means(items, features.lengths)], axis=-2)
+
+
+def _list_means(
+    items: Float[Array, "items embedding"], lengths: Int[Array, "*lists"]
+) -> Float[Array, "*lists embedding"]:
+    """The mean of each run of items, and 0 for an empty one. Items past the last run are left out."""
+    chex.assert_rank(items, 2)
+    flat = jnp.ravel(lengths)
+    owners = jnp.cumsum(jnp.zeros(items.shape[0], jnp.int32).at[jnp.cumsum(flat)].add(1, mode="drop"))
+    sums = jnp.zeros((flat.shape[0], items.shape[1]), items.dtype).at[owners].add(items, mode="drop")
+    return (sums / jnp.maximum(flat, 1)[:, None].astype(items.dtype)).reshape(*lengths.shape, items.shape[1])
 
 
 def shift_logits(params: Params, ctr: Float[ArrayLike, ""], cvr: Float[ArrayLike, ""]) -> Params:
@@ -114,9 +153,5 @@ def shift_logits(params: Params, ctr: Float[ArrayLike, ""], cvr: Float[ArrayLike
 
     An untrained network's logits are 0. Shift them to the base rates', so that no steps go on learning those.
     """
-    towers = dict(params["params"])
-    for name, shift in Logits(ctr, cvr)._asdict().items():  # type: ignore[arg-type]
-        output = towers[name]["output"]
-        bias = output["bias"] + jnp.asarray(shift, output["bias"].dtype)
-        towers[name] = towers[name] | {"output": output | {"bias": bias}}
-    return {"params": towers}
+    bias = params["params"]["bias"]
+    return {"params": dict(params["params"], bias=bias + jnp.asarray([ctr, cvr], bias.dtype))}

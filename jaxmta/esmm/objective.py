@@ -1,6 +1,7 @@
-"""The entire-space loss of Ma et al. (2018)."""
+"""The entire-space loss of Ma et al. (2018), and the term that ESCM2 adds to it."""
 
 import chex
+import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, ArrayLike, Float, Shaped
@@ -35,3 +36,25 @@ def loss(
     both_logit = ctcvr_logit(ctr_logit, cvr_logit)
     cross_entropy = optax.sigmoid_binary_cross_entropy
     return cross_entropy(ctr_logit.astype(both_logit.dtype), click) + cross_entropy(both_logit, click * conversion)
+
+
+def inverse_propensity_loss(
+    ctr_logit: Float[ArrayLike, "*rows"],
+    cvr_logit: Float[ArrayLike, "*rows"],
+    click: Shaped[ArrayLike, "*rows"],
+    conversion: Shaped[ArrayLike, "*rows"],
+    max_weight: Float[ArrayLike, ""] = 100.0,
+) -> Float[Array, "*rows"]:
+    """click x BCE(conversion, pCVR) / pCTR of each impression: the term of ESCM2 (Wang et al. 2022).
+
+    Its mean over all impressions estimates the conversion loss had every one been clicked. The weight
+    1 / pCTR is capped at `max_weight`, and no gradient flows through it.
+
+    Example:
+        >>> round(float(inverse_propensity_loss(0.0, 0.0, 1, 1)), 4)  # -log(1/2) / (1/2)
+        1.3863
+    """
+    ctr_logit, cvr_logit, click, conversion = map(jnp.asarray, (ctr_logit, cvr_logit, click, conversion))
+    chex.assert_equal_shape([ctr_logit, cvr_logit, click, conversion])
+    weight = jnp.minimum(1 + jnp.exp(-jax.lax.stop_gradient(ctr_logit)), max_weight)
+    return click * weight * optax.sigmoid_binary_cross_entropy(cvr_logit, conversion)

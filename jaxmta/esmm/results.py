@@ -1,20 +1,22 @@
 """A fitted model, its predictions and its scores."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Unpack
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
-from jaxmta import features, metrics, tables
+from jaxmta import features, tables
 from jaxmta.errors import DataError
-from jaxmta.esmm import loops
-from jaxmta.esmm.impressions import Impressions, Summary, read_like
-from jaxmta.esmm.network import ESMM, Logits, Params
+from jaxmta.esmm import scoring
+from jaxmta.esmm.dataset import to_batch
+from jaxmta.esmm.impressions import Impressions, Labels, Piece, Summary, one_name, open_tables, pieces_like, to_piece
+from jaxmta.esmm.network import ESMM, Params
+from jaxmta.esmm.options import Network
+from jaxmta.esmm.training import Batch
+from jaxmta.features.columns import EMPTY, Categories
 from jaxmta.records import record
-
-_SCORES = (metrics.auc, metrics.log_loss, metrics.calibration, metrics.calibration_error)
 
 
 @record("esmm.Fit")
@@ -23,21 +25,24 @@ class Fit:
     """ESMM as it stood after its best epoch. `model.apply(params, encoder(source))` gives its logits.
 
     Attributes:
-        labels: the names of the click and the conversion column.
         summary: counts of all the impressions given, those held out included.
         cut_lists: how many of them had a list longer than `max_items`.
-        history: by epoch, the mean loss in training and on validation, and the AUCs on validation. Epoch 0
-            predicts the base rates.
-        validation: the table of `evaluate` on the validation rows, which also chose the epoch.
+        keep_unclicked: the share of the unclicked rows that each epoch trained on.
+        linear_share: how much of the `ctr` and of the `cvr` logit comes from a logistic regression.
+        history: by epoch, the towers' mean loss in training and on validation, and their AUCs on validation.
+            Epoch 0 is the untrained network.
+        validation: the table of `evaluate` on the validation rows, which also chose the epoch and the shares.
     """
 
     params: Params
-    hidden: tuple[int, ...]
+    network: Network
     encoder: features.Encoder
-    labels: tuple[str, str]
+    labels: Labels
     summary: Summary
     cut_lists: int
     batch_size: int
+    keep_unclicked: float
+    linear_share: dict[str, float]
     best_epoch: int
     history: pl.DataFrame
     validation: pl.DataFrame
@@ -49,55 +54,68 @@ class Fit:
 
     @property
     def model(self) -> ESMM:
-        size, embedding_size = self.params["params"]["table"]["embedding"].shape
-        return ESMM(size, embedding_size, self.hidden)
-
-    def _logits(self, encoded: features.Encoded) -> Logits:
-        return loops.score(self.model, self.params, loops.prepare(encoded))
+        return self.network.module(len(self.params["params"]["table"]["embedding"]))
 
 
 def predict(fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]) -> pl.DataFrame:
     """For each row, in order, the chance of a click (`ctr`), of converting if clicked (`cvr`) and of both."""
-    _check_fit(fit)
+    check_fit(fit)
+    encoder, logits, unseen = fit.encoder, [], set(fit.encoder.names)
     if isinstance(source, Impressions):
-        encoded = fit.encoder.encode(read_like(source, fit.encoder.fields, fit.labels).columns)
+        parts = (piece.columns for piece in pieces_like(source, encoder.fields, fit.labels))
     else:
-        encoded = fit.encoder(source, **options)
-    fit.encoder.check_seen(encoded)
-    return pl.DataFrame(_probabilities(fit._logits(encoded)))
+        parts = (features.read(table, encoder.fields) for table in open_tables(source, encoder.fields, **options))
+    for encoded in map(encoder.encode, parts):
+        logits.append(scoring.score(fit.model, fit.params, encoded))
+        unseen &= encoder.unseen(encoded)
+    predictions = pl.DataFrame(scoring.probabilities(np.hstack(logits)))
+    encoder.warn_unseen(unseen, len(predictions))
+    return predictions
 
 
-def evaluate(fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]) -> pl.DataFrame:
+def evaluate(
+    fit: Fit, source: "tables.Source | Impressions", *, user: str | None = None, **options: Unpack[tables.Options]
+) -> pl.DataFrame:
     """AUC, log loss and calibration of `ctr` and `ctcvr` on all rows, and of `cvr` on the clicked ones.
 
-    `calibration` is the predicted rate over the observed one. A score that the rows cannot define is null.
+    `calibration` is the predicted rate over the observed one. A score that the rows cannot define is null. If the
+    fit had weights and the source has their column, every score is weighted.
+
+    Args:
+        user: a column of user ids. It adds `grouped_auc`, the mean of each user's own AUC weighted by their rows,
+            and `users`, the number who have both outcomes and so an AUC. Rows with an empty id are nobody's.
     """
-    _check_fit(fit)
-    log = read_like(source, fit.encoder.fields, fit.labels, **options)
-    return score_table(fit._logits(fit.encoder.encode(log.columns)), log)
+    check_fit(fit)
+    users: list[np.ndarray] = []
+
+    def batches() -> Iterator[Batch]:
+        for piece, ids in _with_users(fit, source, user, **options):
+            if ids is not None:
+                users.append((ids.levels.hash().to_numpy() * (ids.levels != EMPTY).to_numpy())[ids.codes])
+            yield to_batch(fit.encoder, piece)
+
+    scored = scoring.score_batches(fit.model, fit.params, batches())
+    return scoring.score_table(scored, np.concatenate(users) if users else None)
 
 
-def score_table(logits: Logits, log: Impressions) -> pl.DataFrame:
-    """The table of `evaluate`, from the logits of these impressions."""
-    predicted = _probabilities(logits)
-    tasks = {
-        "ctr": (log.click, predicted["ctr"]),
-        "cvr": (log.conversion[log.click], predicted["cvr"][log.click]),
-        "ctcvr": (log.click & log.conversion, predicted["ctcvr"]),
-    }
-    rows = [
-        {"task": task, "rows": len(outcome), "observed": int(outcome.sum()), "predicted": probability.sum()}
-        | {score.__name__: score(outcome, probability) for score in _SCORES}
-        for task, (outcome, probability) in tasks.items()
-    ]
-    return pl.DataFrame(rows).fill_nan(None)
-
-
-def _probabilities(logits: Logits) -> dict[str, np.ndarray]:
-    ctr, cvr = expit(np.array(logits, np.float64))
-    return {"ctr": ctr, "cvr": cvr, "ctcvr": ctr * cvr}
-
-
-def _check_fit(fit: Fit) -> None:
+def check_fit(fit: Fit) -> None:
     if not isinstance(fit, Fit):
         raise DataError(f"a {type(fit).__name__} is not an ESMM fit. Pass what esmm.fit returns, then the rows.")
+
+
+def _with_users(
+    fit: Fit, source: "tables.Source | Impressions", user: str | None, **options: Unpack[tables.Options]
+) -> Iterator[tuple[Piece, Categories | None]]:
+    """The source's pieces, each with its users' ids if a column is named."""
+    fields, labels = fit.encoder.fields, fit.labels
+    if user is None or user in fields.categorical:
+        for piece in pieces_like(source, fields, labels, **options):
+            yield piece, None if user is None else piece.columns.categories[fields.categorical.index(user)]
+    elif isinstance(source, Impressions):
+        raise DataError(
+            f"user={user!r} is not a categorical feature, so esmm.read kept no such column. Pass the table."
+        )
+    else:
+        others = *labels[:2], one_name(user, "user")
+        for table in open_tables(source, fields, others, tables.names(labels.weight, "weight"), **options):
+            yield to_piece(table, fields, labels), features.read(table, features.Fields((user,))).categories[0]

@@ -1,28 +1,56 @@
 """One training step: any optax optimiser for the towers, and a row-sparse update for the embeddings."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxmta.esmm.adagrad import Table, start_table, update_table
 from jaxmta.esmm.folding import Folding, split_features, split_tower
-from jaxmta.esmm.network import ESMM, Params, lookups
-from jaxmta.esmm.objective import loss
+from jaxmta.esmm.network import ESMM, Logits, Params, by_field, lookups
+from jaxmta.esmm.objective import inverse_propensity_loss, loss
 from jaxmta.features import Encoded
 
-EMBEDDING_RATE = 0.2
+EMBEDDING_RATE = 0.1
 
 
 class Batch(NamedTuple):
     """Impressions with their labels. A row of weight 0 is padding."""
 
     features: Encoded
-    click: ArrayLike
-    conversion: ArrayLike
-    weight: ArrayLike
+    click: Any
+    conversion: Any
+    weight: Any
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        """The rows that an index array picks, on the host."""
+        return Batch(self.features.take(rows), *(labels[rows] for labels in self[1:]))
+
+
+class Objective(NamedTuple):
+    """The loss of each row of a batch. By default it is `loss`.
+
+    Attributes:
+        kept: the share of unclicked rows that the batches were drawn from. That multiplies a click's odds by
+            1 / kept and leaves the CVR as it is. The loss allows for it, so the logits stay those of the whole log.
+        inverse_propensity: how much of `inverse_propensity_loss` to add, with the cap `max_weight`.
+    """
+
+    kept: Float[ArrayLike, ""] = 1.0
+    inverse_propensity: Float[ArrayLike, ""] = 0.0
+    max_weight: Float[ArrayLike, ""] = 100.0
+
+    def __call__(self, logits: Logits, batch: Batch) -> Float[Array, "rows"]:
+        labels = batch.click, batch.conversion
+        debiasing = inverse_propensity_loss(*logits, *labels, self.max_weight)
+        return loss(logits.ctr - jnp.log(self.kept), logits.cvr, *labels) + self.inverse_propensity * debiasing
+
+
+_PLAIN = Objective()
 
 
 class State(NamedTuple):
@@ -53,12 +81,14 @@ def step(
     state: State,
     batch: Batch,
     embedding_rate: Float[ArrayLike, ""] = EMBEDDING_RATE,
+    objective: Callable[[Logits, Batch], Array] = _PLAIN,
     folding: Folding | None = None,
 ) -> tuple[State, Float[Array, ""]]:
     """The next state, and the batch's summed loss before the step.
 
     It differentiates with respect to the rows that the batch looks up, never the table. Under `jit`, donate
-    the state, or the table is copied at each step. With `folding`, the batch must come from `reorder`.
+    the state, or the table is copied at each step. `objective` may be any function of the logits and the batch
+    that gives a loss a row. With `folding`, the batch must come from `reorder`.
     """
     features, ids = (batch.features, None) if folding is None else split_features(folding, batch.features)
     indices: tuple[Any, ...] = lookups(features) if folding is None else (*lookups(features), folding.rows)
@@ -68,9 +98,10 @@ def step(
         if folding is not None and ids is not None:
             ctr, for_ctr = split_tower(folding, towers["ctr"], vectors[-1], ids)
             cvr, for_cvr = split_tower(folding, towers["cvr"], vectors[-1], ids)
-            towers, vectors, folded = {"ctr": ctr, "cvr": cvr}, vectors[:-1], (for_ctr, for_cvr)
-        logits: Any = model.apply({"params": towers}, vectors, features, folded, method=model.towers)
-        return jnp.sum(batch.weight * loss(logits.ctr, logits.cvr, batch.click, batch.conversion))
+            towers, vectors, folded = towers | {"ctr": ctr, "cvr": cvr}, vectors[:-1], (for_ctr, for_cvr)
+        inputs = by_field(features, *vectors), features.numbers, folded
+        logits: Any = model.apply({"params": towers}, *inputs, method=model.towers)
+        return jnp.sum(batch.weight * objective(logits, batch))
 
     vectors = tuple(state.table.rows[index] for index in indices)
     total, (for_towers, for_vectors) = jax.value_and_grad(total_loss, (0, 1))(state.towers, vectors)

@@ -1,8 +1,10 @@
 """Ids, numbers and lists as the index arrays that the conversion models take."""
 
-from jaxmta.features.columns import Columns, read
-from jaxmta.features.encoder import Encoded, Encoder, learn
+from jaxmta.features.columns import Columns, join, read
+from jaxmta.features.encoded import Encoded
+from jaxmta.features.encoder import Encoder
 from jaxmta.features.fields import Fields, declare
 from jaxmta.features.leaks import check_leaks
+from jaxmta.features.learning import learn
 
-__all__ = ["Columns", "Encoded", "Encoder", "Fields", "check_leaks", "declare", "learn", "read"]
+__all__ = ["Columns", "Encoded", "Encoder", "Fields", "check_leaks", "declare", "join", "learn", "read"]

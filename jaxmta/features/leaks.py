@@ -17,9 +17,10 @@ def check_leaks(
 ) -> tuple[str, ...]:
     """Refuse a copy of the label, and warn of each feature that nearly settles the outcome by itself.
 
-    `outcome` is what column `label` says of each row of the table. The mask `rows` limits the check.
-    Returns the warnings.
+    `outcome` is what column `label` says of each row of `columns`, which are the table's, or a sample of the source
+    that it is a piece of. The mask `rows` limits the check. Returns the warnings.
     """
+    is_whole = len(table) == len(columns)
     if rows is not None:
         columns, outcome = columns.take(rows), outcome[rows]
     rarer = min(outcome.sum(), (~outcome).sum())
@@ -33,7 +34,7 @@ def check_leaks(
         suspect = not too_few and found - mistaken >= _SUSPECT_SEPARATION
         if (suspect or too_few) and name in fields.categorical + fields.numeric:
             relabelled = suspect and (found, mistaken) == (1, 0) and np.count_nonzero(counts) == 2
-            if relabelled or _same_cells(table, name, label):
+            if relabelled or (is_whole and _same_cells(table, name, label)):
                 raise DataError(
                     f"column {name!r} of {table.name} is a copy of the label {label!r}: "
                     "its value tells the outcome of every row. Leave it out of the features."

@@ -67,6 +67,10 @@ class Bins:
             return cls(values[ends], len(counts), np.append(counts, len(column) - len(values)))
         return cls(values[ends], int(np.searchsorted(ends, len(values) // 2, "right")), counts)
 
+    def out_of(self, rows: int) -> "Bins":
+        """These bins of a sample, with the counts that it implies for all the rows."""
+        return dataclasses.replace(self, counts=self.counts * rows // max(self.counts.sum(), 1))
+
     def rows(self, column: np.ndarray, offset: int = 0) -> np.ndarray:
         """The bin of each value, counted from `offset`."""
         bins = np.where(np.isnan(column), self.empty, np.searchsorted(self.edges, column, "right"))

@@ -1,6 +1,7 @@
 """From a field's values to its rows in a table of weights."""
 
 import dataclasses
+import functools
 import zlib
 
 import numpy as np
@@ -10,6 +11,8 @@ from jaxmta.features.columns import Categories
 from jaxmta.records import record
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B1)
+_KEYS_A_SEARCH = 32  # with more keys than this a value, searching for the values beats hashing the keys
+_FEW_VALUES = 256
 
 
 @record("features.Vocabulary")
@@ -21,20 +24,55 @@ class Vocabulary:
     counts: np.ndarray
     hash_buckets: int | None
 
-    @classmethod
-    def learn(cls, column: Categories, min_count: int, hash_buckets: int | None) -> "Vocabulary":
-        """Give a row to each key that occurs `min_count` times, in sorted order."""
-        levels = pl.DataFrame({"key": _keys(column.levels, hash_buckets), "count": column.counts()})
-        kept = levels.group_by("key").agg(pl.sum("count")).filter(pl.col("count") >= min_count).sort("key")
-        counts = kept["count"].to_numpy()
-        return cls(kept["key"], np.append(len(column.codes) - counts.sum(), counts), hash_buckets)
+    @functools.cached_property
+    def is_mostly_known(self) -> bool:
+        """Whether most of the training entries have a row of their own."""
+        return bool(2 * self.counts[0] < self.counts.sum())
 
     def rows(self, column: Categories, offset: int = 0) -> np.ndarray:
         """The row of each entry, counted from `offset`."""
+        wanted = _keys(column.levels, self.hash_buckets)
+        few = len(self.keys) and len(wanted) <= max(len(self.keys) // _KEYS_A_SEARCH, _FEW_VALUES)
+        rows = self._searched(wanted) if few else self._joined(wanted)
+        return (rows + offset).astype(np.int32).take(column.codes)
+
+    def _searched(self, wanted: pl.Series) -> np.ndarray:
+        places = np.minimum(self.keys.search_sorted(wanted, "left").to_numpy(), len(self.keys) - 1)
+        return (places + 1) * (self.keys.gather(places) == wanted).to_numpy()
+
+    def _joined(self, wanted: pl.Series) -> np.ndarray:
         known = self.keys.to_frame("key").with_row_index("row", offset=1)
-        levels = _keys(column.levels, self.hash_buckets).to_frame("key")
-        rows = levels.join(known, on="key", how="left", maintain_order="left")["row"].fill_null(0)
-        return (rows.to_numpy() + offset).astype(np.int32).take(column.codes)
+        return (
+            wanted.to_frame("key")
+            .join(known, on="key", how="left", maintain_order="left")["row"]
+            .fill_null(0)
+            .to_numpy()
+        )
+
+
+class Tally:
+    """How often each key occurs, over any number of pieces, in memory that follows the distinct keys."""
+
+    def __init__(self, hash_buckets: int | None) -> None:
+        self._hash_buckets = hash_buckets
+        self._parts: list[pl.DataFrame] = []
+
+    def add(self, column: Categories) -> None:
+        self._parts.append(pl.DataFrame({"key": _keys(column.levels, self._hash_buckets), "count": column.counts()}))
+        if sum(map(len, self._parts[1:])) > len(self._parts[0]):  # so each key is summed but a few times
+            self._parts = [self._summed()]
+
+    def vocabulary(self, min_count: int) -> Vocabulary:
+        """Give a row to each key that occurs `min_count` times, in sorted order."""
+        summed = self._summed()
+        kept = summed.filter(pl.col("count") >= min_count).sort("key")
+        counts = kept["count"].to_numpy()
+        return Vocabulary(
+            kept["key"].rechunk(), np.append(summed["count"].sum() - counts.sum(), counts), self._hash_buckets
+        )
+
+    def _summed(self) -> pl.DataFrame:
+        return pl.concat(self._parts).group_by("key").agg(pl.sum("count"))
 
 
 def _keys(levels: pl.Series, hash_buckets: int | None) -> pl.Series:

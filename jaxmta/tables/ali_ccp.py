@@ -33,7 +33,9 @@ def read(skeleton: str | os.PathLike[str], common: str | os.PathLike[str]) -> It
         _refuse(rows, rows["row shared"].is_null(), skeleton, f"names common features that {Path(common).name} lacks")
         ids = (pl.concat_str(f"{name} shared", name, separator="|", ignore_nulls=True).alias(name) for name in _FIELDS)
         weights = (pl.sum_horizontal(name, f"{name} shared") for name in WEIGHTS)
-        sheet = Sheet(Path(skeleton).name, rows.select("click", "conversion", *ids, *weights), rows["row"].to_numpy(), ",")
+        sheet = Sheet(
+            Path(skeleton).name, rows.select("click", "conversion", *ids, *weights), rows["row"].to_numpy(), ","
+        )
         yield Table(sheet.name, [sheet], ".", many_files=False)
 
 
@@ -43,7 +45,9 @@ def _rows(path: str | os.PathLike[str], leading: Sequence[str]) -> Iterator[pl.D
     for lines in _lines(path):
         problem = f"does not have the {len(names)} cells {', '.join(names)}"
         _refuse(lines, lines["line"].str.count_matches(",", literal=True) != len(names) - 1, path, problem)
-        rows = lines.select("row", pl.col("line").str.splitn(",", len(names)).struct.rename_fields(names).struct.unnest())
+        rows = lines.select(
+            "row", pl.col("line").str.splitn(",", len(names)).struct.rename_fields(names).struct.unnest()
+        )
         yield rows.select("row", *leading).join(_by_field(rows, path), on="row", how="left", maintain_order="left")
         empty = False
     if empty:
@@ -68,7 +72,12 @@ def _by_field(rows: pl.DataFrame, path: str | os.PathLike[str]) -> pl.DataFrame:
     _refuse(rows, miscounted, path, "does not have as many features as it says")
     parts = listed.drop_nulls().explode("features").select("row", pl.col("features").str.extract_groups(_FEATURE))
     parts = parts.unnest("features").with_columns(pl.col("weight").cast(pl.Float64, strict=False))
-    _refuse(parts, ~parts["weight"].is_finite().fill_null(False), path, "has a feature that is not a field, an id and a weight")
+    _refuse(
+        parts,
+        ~parts["weight"].is_finite().fill_null(False),
+        path,
+        "has a feature that is not a field, an id and a weight",
+    )
     _refuse(parts, ~parts["field"].is_in(_FIELDS), path, f"has a field that is none of {', '.join(_FIELDS)}")
     grouped = parts.group_by("row", "field").agg(pl.col("id").str.join("|"), pl.sum("weight"))
     wide = grouped.pivot("field", on_columns=_FIELDS, index="row", values=["id", "weight"])

@@ -3,6 +3,7 @@
 import functools
 
 import chex
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,10 +11,12 @@ import optax
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from jaxmta import esmm
-from jaxmta.esmm import adagrad, folding
+from jaxmta.esmm import adagrad, folding, loops
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 OFFSETS = np.array([0, 3, 40, 45])
 MODEL = esmm.ESMM(size=60, embedding_size=4, hidden=(8, 5))
@@ -21,14 +24,13 @@ SGD = optax.sgd(0.3)
 
 
 def random_batch(seed, rows=32):
-    """Three fields, two numbers, and a list that shares rows with the second field. Some lists are empty."""
+    """Three fields, two numbers, and two lists, some empty, that share rows with the second field. Padding follows."""
     random = np.random.default_rng(seed)
-    filled = np.arange(3) < random.integers(4, size=(rows, 1))
     features = esmm.Encoded(
         random.integers(OFFSETS[:-1], OFFSETS[1:], size=(rows, 3), dtype=np.int32),
         random.normal(size=(rows, 2)).astype(np.float32),
-        (random.integers(30, 50, size=(rows, 3), dtype=np.int32),),
-        (filled / np.maximum(filled.sum(1, keepdims=True), 1, dtype=np.float32),),
+        random.integers(30, 50, size=rows * 6, dtype=np.int32),
+        random.integers(4, size=(rows, 2), dtype=np.int32),
     )
     click, conversion = random.random((2, rows)) < 0.5
     return esmm.Batch(features, click, conversion, random.integers(3, size=rows).astype(np.float32))
@@ -75,6 +77,29 @@ def test_logits_of_100_keep_the_loss_and_gradients_finite():
     np.testing.assert_allclose(values, esmm.loss(*map(np.ravel, grid)))
 
 
+def test_the_inverse_propensity_term_is_on_average_the_loss_of_every_impression():
+    ctr_logit, cvr_logit = np.float32([-3, 0, 2, -100]), np.float32([1, -1, 0, 0.5])
+    term = jax.jit(jax.vmap(jax.value_and_grad(esmm.inverse_propensity_loss, (0, 1)), (0, 0, None, None)))
+    clicked, (for_ctr, for_cvr) = term(ctr_logit, cvr_logit, 1, 1)
+    np.testing.assert_allclose((expit(ctr_logit) * clicked)[:3], -np.log(expit(cvr_logit[:3])), rtol=1e-5)
+    assert (clicked[3], for_cvr[3]) == pytest.approx((-100 * np.log(expit(0.5)), -100 * expit(-0.5)), rel=1e-5)
+    assert not np.any([for_ctr, term(ctr_logit, cvr_logit, 0, 1)[0]])
+
+
+@given(st.floats(0.01, 0.9), st.floats(0.01, 0.9), st.floats(0.05, 1), st.floats(0, 2))
+def test_on_thinned_rows_the_objective_is_least_at_the_whole_logs_chances(ctr, cvr, kept, inverse_propensity):
+    shares = np.float32([(1 - ctr) * kept, ctr * (1 - cvr), ctr * cvr])
+    slopes = objective_slopes(np.float32(logit([ctr, cvr])), esmm.Objective(kept, inverse_propensity), shares)
+    np.testing.assert_allclose(slopes, 0, atol=1e-5)
+
+
+@jax.jit
+@jax.grad
+def objective_slopes(logits, objective, shares):
+    outcomes = esmm.Batch(None, np.array([0, 1, 1]), np.array([0, 0, 1]), None)
+    return shares @ objective(esmm.Logits(*jnp.outer(logits, jnp.ones(3))), outcomes)
+
+
 def test_the_loss_refuses_shapes_that_would_broadcast():
     with pytest.raises(AssertionError):
         esmm.loss(jnp.zeros((4, 1)), jnp.zeros((4, 1)), jnp.zeros(4), jnp.zeros(4))
@@ -83,20 +108,58 @@ def test_the_loss_refuses_shapes_that_would_broadcast():
 def test_the_network_equals_the_papers_written_out(params):
     features, weights = random_batch(1).features, jax.tree.map(np.asarray, params["params"])
     table = weights["table"]["embedding"]
-    pooled = np.einsum("ri,rie->re", features.shares[0], table[features.items[0]])
+    lists = np.split(table[features.items], np.cumsum(features.lengths))[:-1]
+    pooled = np.reshape([vectors.sum(axis=0) / max(len(vectors), 1) for vectors in lists], (32, -1))
     inputs = np.hstack([*table[features.indices.T], pooled, features.numbers])
-    for name, logit in jax.jit(MODEL.apply)(params, features)._asdict().items():
+    for name, found in jax.jit(MODEL.apply)(params, features)._asdict().items():
         tower = weights[name]
         layer = inputs @ np.vstack([tower["embedded"]["kernel"], tower["numbers"]["kernel"]])
         layer += tower["embedded"]["bias"]
-        for part in (tower["hidden_1"], tower["output"]):
-            layer = np.maximum(layer, 0) @ part["kernel"] + part["bias"]
-        np.testing.assert_allclose(logit, layer[:, 0], atol=1e-5)
+        layer = np.maximum(layer, 0) @ tower["hidden_1"]["kernel"] + tower["hidden_1"]["bias"]
+        output = np.maximum(layer, 0) @ tower["output"]["kernel"][:, 0] + weights["bias"][int(name == "cvr")]
+        np.testing.assert_allclose(found, output, atol=1e-5)
+
+
+class Fork(nn.Module):
+    @nn.compact
+    def __call__(self, inputs):
+        return tuple(jnp.split(nn.Dense(6, name="both")(inputs), 2, axis=-1))
+
+
+@pytest.mark.parametrize("tower", [nn.Sequential([nn.Dense(1)]), None], ids=["own towers", "built-in towers"])
+def test_a_bottom_feeds_each_tower_its_own_half_and_the_towers_share_no_weights(tower):
+    model, features = MODEL.clone(tower=tower, bottom=Fork()), random_batch(1).features._replace(items=None)
+    random, shapes = np.random.default_rng(0), jax.eval_shape(model.init, jax.random.key(0), features)
+    weights = jax.tree.map(lambda leaf: np.float32(random.normal(size=leaf.shape)), shapes["params"])
+    assert set(weights) == {"table", "bottom", "ctr", "cvr", "bias"}
+    if tower is None:
+        assert weights["cvr"]["embedded"]["kernel"].shape == (3, 8)
+        return
+    inputs = np.hstack([*weights["table"]["embedding"][features.indices.T], features.numbers])
+    halves = np.hsplit(inputs @ weights["bottom"]["both"]["kernel"] + weights["bottom"]["both"]["bias"], 2)
+    layers = [weights[name]["layers_0"] for name in ("ctr", "cvr")]
+    expected = np.hstack([half @ layer["kernel"] + layer["bias"] for half, layer in zip(halves, layers, strict=True)])
+    found = jax.jit(lambda weights: model.apply({"params": weights}, features))(weights)
+    np.testing.assert_allclose(np.transpose(found), expected + weights["bias"], atol=1e-4)
+
+
+def test_a_very_long_list_pads_its_own_batch_alone_and_every_row_is_trained_on_once():
+    lengths = np.where(np.arange(1000) == 500, 5000, 2).astype(np.int32)[:, None]
+    features = esmm.Encoded(
+        np.arange(1000)[:, None], np.zeros((1000, 0)), np.arange(1000).repeat(lengths[:, 0]), lengths
+    )
+    calls = loops.Trainer(MODEL, 32)._calls(esmm.Batch(features, *np.ones((3, 1000))))
+    batches = [jax.tree.map(lambda part: part[at], stack) for stack, steps in calls for at in range(steps)]  # noqa: B023
+    assert [len(batch.features.items) for batch in batches] == [384] * 15 + [6144] + [384] * 16
+    assert np.hstack([batch.features.indices[batch.weight > 0, 0] for batch in batches]).tolist() == [*range(1000)]
+    for rows, _, items, counts in (batch.features for batch in batches):
+        np.testing.assert_array_equal(items[: counts.sum()], rows.repeat(counts[:, 0]))
 
 
 def test_vmap_over_rows_equals_the_batch(params):
     features = random_batch(1).features
-    by_row = jax.jit(jax.vmap(MODEL.apply, (None, 0)))(params, features)
+    items = np.stack([np.resize(row.items, 6) for row in features.cut(np.arange(33))])
+    by_row = jax.jit(jax.vmap(MODEL.apply, (None, 0)))(params, features._replace(items=items))
     chex.assert_trees_all_close(by_row, jax.jit(MODEL.apply)(params, features), atol=1e-5)
 
 
@@ -114,7 +177,7 @@ def test_shifted_logits_move_by_the_shift(params):
 def test_a_batch_with_no_click_still_trains_the_conversion_tower(params):
     value, gradient = total_and_gradient(params, random_batch(1)._replace(click=np.zeros(32, bool)))
     chex.assert_tree_all_finite((value, gradient))
-    assert gradient["params"]["cvr"]["output"]["bias"] > 0
+    assert gradient["params"]["bias"][1] > 0
 
 
 def test_the_sparse_step_equals_a_dense_update(params):
@@ -135,13 +198,13 @@ def test_the_sparse_step_equals_a_dense_update(params):
     np.testing.assert_array_equal(state.table.rows[50:], params["params"]["table"]["embedding"][50:])
 
 
-@pytest.mark.parametrize(("batch_size", "first_rows"), [(128, [0, 40]), (4096, [0, 3, 40])])
-def test_folding_small_fields_changes_nothing(params, batch_size, first_rows):
-    plan = folding.plan_folding(OFFSETS, batch_size)
-    assert plan.rows[:, 0].tolist() == first_rows
+def test_folding_small_fields_changes_nothing(params):
+    assert folding.plan_folding(OFFSETS, 4096).rows[:, 0].tolist() == [0, 3, 40]
+    plan = folding.plan_folding(OFFSETS, 128)
+    assert plan.rows[:, 0].tolist() == [0, 40]
     state, batch = esmm.start(params, SGD), random_batch(1)
     folded = batch._replace(features=folding.reorder(plan, batch.features))
-    outcomes = step(state, folded, 0.1, plan), step(state, batch, 0.1)
+    outcomes = step(state, folded, 0.1, folding=plan), step(state, batch, 0.1)
     chex.assert_trees_all_close(
         *[(after.table.rows, after.table.squares, after.towers, total) for after, total in outcomes],
         rtol=1e-5,

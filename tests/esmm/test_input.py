@@ -1,5 +1,6 @@
 """What `read` and `fit` refuse or warn of, and the simulator's own truth."""
 
+import flax.linen as nn
 import numpy as np
 import polars as pl
 import pytest
@@ -20,7 +21,8 @@ def test_flags_are_read_however_they_are_spelt(tmp_path):
     )
     spelt.write_csv(tmp_path / "log.csv", separator=";")
     log = read(tmp_path / "log.csv")
-    np.testing.assert_array_equal([log.click, log.conversion], TABLE.select("click", "conversion").to_numpy().T)
+    (piece,) = log.pieces
+    np.testing.assert_array_equal([piece.click, piece.conversion], TABLE.select("click", "conversion").to_numpy().T)
 
 
 @pytest.mark.parametrize("label", ["click", "conversion"])
@@ -52,10 +54,12 @@ def test_swapped_labels_are_warned_of():
     ("options", "message"),
     [
         ({"categorical": ()}, "from 1 to 2,000 features, not 0"),
-        ({"conversion": "click"}, "click and conversion"),
+        ({"conversion": "click"}, "click, conversion or weight names"),
         ({"click": ["click"]}, "name of one column"),
         ({"click": "price"}, "column 'price'.* row 1"),
         ({"numeric": "cost"}, "'cost'"),
+        ({"weight": "site"}, "'site' is the label"),
+        ({"weight": 2}, "weight=2 must be the name"),
     ],
 )
 def test_read_refuses(options, message):
@@ -83,12 +87,11 @@ def test_fit_refuses_a_log_that_can_teach_nothing(table, message):
     [
         {"epochs": 0},
         {"batch_size": 0.5},
-        {"batch_size": 2**20, "hidden": [8192]},
-        {"embedding_size": 0},
-        {"hidden": 200},
-        {"hidden": (200, 0)},
-        {"optimizer": "adam"},
-        {"embedding_rate": 0},
+        {"batch_size": 2**20, "network": esmm.Network(hidden=[8192])},
+        {"network": (200, 80)},
+        {"training": None},
+        {"checkpoint": "no/such/folder/file"},
+        {"checkpoint": "."},
         {"hash_buckets": 1},
         {"key": -1},
     ],
@@ -97,6 +100,52 @@ def test_fit_refuses_a_log_that_can_teach_nothing(table, message):
 def test_fit_refuses_bad_options_by_name(options):
     with pytest.raises(DataError, match=next(iter(options))):
         esmm.fit(read(), **options)
+
+
+@pytest.mark.parametrize(
+    ("group", "option", "value"),
+    [
+        (esmm.Network, "embedding_size", 0),
+        (esmm.Network, "hidden", 200),
+        (esmm.Network, "hidden", (200, 0)),
+        (esmm.Network, "tower", nn.Dense),
+        (esmm.Network, "linear", "yes"),
+        (esmm.Training, "optimizer", "adam"),
+        (esmm.Training, "embedding_rate", 0),
+        (esmm.Training, "keep_unclicked", 0),
+        (esmm.Training, "keep_unclicked", 10),
+        (esmm.Training, "inverse_propensity", -1),
+    ],
+)
+def test_a_group_of_options_refuses_a_bad_one_by_name(group, option, value):
+    with pytest.raises(DataError, match=option):
+        group(**{option: value})
+
+
+@pytest.mark.parametrize(
+    "network",
+    [{"tower": nn.Dense(2)}, {"bottom": nn.Dropout(0.5, deterministic=False)}, {"bottom": nn.BatchNorm(False)}],
+    ids=["two logits", "random", "state"],
+)
+def test_a_module_that_cannot_be_trained_is_refused(network):
+    with pytest.raises(DataError, match="the tower or bottom cannot be used"):
+        esmm.fit(read(), network=esmm.Network(**network))
+
+
+def test_weights_must_be_numbers_that_leave_every_outcome_in():
+    for weight, message in ((-1, "is negative in row 1"), (None, "is empty in row 1")):
+        with pytest.raises(DataError, match=f"'w' .*{message}"):
+            read(TABLE.with_columns(w=pl.lit(weight, pl.Float64)), weight="w")
+    with pytest.raises(DataError, match="every row with a conversion a weight of 0"):
+        esmm.fit(read(TABLE.with_columns(w=1 - pl.col("conversion")), weight="w"))
+
+
+def test_a_leak_is_found_though_the_first_shard_has_no_click(tmp_path):
+    leaking = TABLE.with_columns(copy="click")
+    leaking.filter(click=0).write_parquet(tmp_path / "a.parquet")
+    leaking.write_parquet(tmp_path / "b.parquet")
+    with pytest.raises(DataError, match="is a copy of the label 'click'"):
+        read(tmp_path / "*.parquet", categorical="copy")
 
 
 def test_arguments_of_the_wrong_kind_are_named():

@@ -56,25 +56,37 @@ def test_a_cross_tells_apart_values_that_join_to_the_same_text():
     assert len(set(rows)) == 4
 
 
-def test_lists_are_padded_and_cut_to_their_last_items():
-    frame = pl.DataFrame({"seen": ["a|b", None, "c|a|b|b", "b"], "x": range(4)})
-    columns = columns_of(frame, numeric="x", lists="seen")
+def test_lists_lie_end_to_end_and_are_cut_to_their_last_items():
+    frame = pl.DataFrame({"seen": ["a|b", None, "c|a|b|b", "b"], "liked": ["y", "x|y", "y", "x"]})
+    columns = columns_of(frame, lists=["seen", "liked"])
     encoder = features.learn(columns, min_count=1, max_items=3)
-    encoded = encoder(frame)
-    assert (encoded.items[0] - encoder.offsets[1]).tolist() == [[2, 3, 0], [1, 0, 0], [2, 3, 3], [3, 0, 0]]
-    np.testing.assert_allclose(encoded.shares[0], [[0.5, 0.5, 0], [1, 0, 0], [1 / 3] * 3, [1, 0, 0]])
+    encoded, (empty, a, b, x, y) = encoder(frame), (1, 2, 3, 5, 6)
+    assert encoded.items.tolist() == [a, b, y, empty, x, y, a, b, b, y, b, x]
+    assert encoded.lengths.tolist() == [[2, 1], [1, 2], [3, 1], [1, 1]]
     assert columns.longer_than(3) == 1
     picked = np.array([3, 2, 2])
-    np.testing.assert_array_equal(encoder.encode(columns.take(picked)).items[0], encoded.items[0][picked])
-    assert encoder(frame[3:]).items[0].shape == (1, 3)
+    for taken in (encoded.take(picked), encoder.encode(columns.take(picked))):
+        assert taken.items.tolist() == [b, x, *[a, b, b, y] * 2]
+    assert [part.items.tolist() for part in encoded.cut([1, 2, 4])] == [[empty, x, y], [a, b, b, y, b, x]]
+    np.testing.assert_allclose(encoded.list_means(7) @ np.arange(7), [2.5, 6, 1, 5.5, 8 / 3, 6, 3, 5], rtol=1e-6)
 
 
-def test_lists_too_large_to_pad_are_refused_not_cut():
-    frame = {"seen": ["|".join("a" * 60_000)] + ["a"] * 9_999}
-    columns = columns_of(frame, lists="seen")
-    with pytest.raises(DataError, match=r"'seen' has lists of up to 60,000 items.*max_items"):
-        features.learn(columns).encode(columns)
-    assert features.learn(columns, max_items=8).encode(columns).items[0].shape == (10_000, 8)
+def test_one_long_list_takes_no_room_in_the_other_rows():
+    columns = columns_of({"seen": ["|".join("a" * 60_000)] + ["a"] * 9_999}, lists="seen")
+    assert features.learn(columns).encode(columns).items.shape == (69_999,)
+
+
+@pytest.mark.parametrize("hash_buckets", [None, 500])
+def test_pieces_teach_the_same_ids_as_the_whole_and_like_numbers(hash_buckets, monkeypatch):
+    monkeypatch.setattr(features.learning, "_SAMPLED_ROWS", 3000)
+    frame = pl.DataFrame({"id": np.random.default_rng(0).integers(6000, size=9000), "x": np.arange(9000)})
+    kinds = {"categorical": "id", "numeric": "x"}
+    whole = features.learn(columns_of(frame, **kinds), hash_buckets=hash_buckets)
+    pieced = features.learn((columns_of(part, **kinds) for part in frame.iter_slices(700)), hash_buckets=hash_buckets)
+    np.testing.assert_array_equal(pieced(frame).indices[:, 0], whole(frame).indices[:, 0])
+    np.testing.assert_array_equal(pieced(frame[:50]).indices[:, 0], whole(frame).indices[:50, 0])
+    np.testing.assert_allclose(pieced(frame).numbers, whole(frame).numbers, atol=0.08)
+    np.testing.assert_allclose(pieced.counts, whole.counts, rtol=0.05)
 
 
 NORMAL = np.random.default_rng(0).normal(size=2000)
@@ -121,7 +133,7 @@ def test_each_field_stays_in_its_rows_and_the_counts_are_the_training_rows(rows,
     columns = columns_of(frame, categorical="id", numeric=["x", "one"], lists="items")
     encoder = features.learn(columns, hash_buckets=hash_buckets)
     encoded = encoder.encode(columns)
-    reached = [*encoded.indices.T, encoded.items[0][encoded.shares[0] > 0]]
+    reached = [*encoded.indices.T, encoded.items]
     for field, indices in enumerate(reached):
         assert encoder.offsets[field] <= indices.min() <= indices.max() < encoder.offsets[field + 1]
     np.testing.assert_array_equal(np.bincount(np.concatenate(reached), minlength=encoder.size), encoder.counts)
