@@ -15,17 +15,20 @@ from benchmarks import harness, journey_logs
 
 
 def main():
-    options = journey_logs.parser(__doc__).parse_args()
-    sizes, channels, repeats = ([500], 4, 1) if options.tiny else ([1_000_000, 10_000_000], 30, options.repeats)
+    parser = journey_logs.parser(__doc__)
+    parser.add_argument("--journeys", type=int, nargs="+", default=[1_000_000, 10_000_000], help="5.2 events each")
+    options = parser.parse_args()
+    sizes, channels, repeats = ([500], 4, 1) if options.tiny else (options.journeys, 30, options.repeats)
     rows = []
     with journey_logs.folder(options) as folder:
         for size in sizes:
             log = journey_logs.log_file(folder, size, channels)
             events = {"events": f"{pl.scan_parquet(log).select(pl.len()).collect().item():,}"}
-            ours = harness.measure("events_jaxmta", log, *(["warm_s"] * (size == sizes[0])), repeats=repeats)
+            small = size <= 1_000_000
+            ours = harness.measure("events_jaxmta", log, *(["warm_s"] * small), repeats=repeats)
             credit, others = np.array(ours.pop("credit")), {}
             others["polars' sort"] = harness.measure("events_sort", log, repeats=repeats)
-            if options.rivals and size == sizes[0]:
+            if options.rivals and small:
                 theirs = harness.measure("events_pandas", log, rival="channelattribution", repeats=repeats)
                 theirs["gap"] = float(np.abs(theirs.pop("credit") / credit - 1).max())
                 others["pandas and ChannelAttribution"] = theirs

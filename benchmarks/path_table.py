@@ -2,7 +2,8 @@
 
 Each row is a simulated path that stands for ten journeys. Both sides start from the same pandas frame and end
 with a table of conversions and value by channel; `rules` is first touch, last touch and linear together. Every
-task runs in its own fresh process. ChannelAttribution has both cores and its default number of simulations.
+task runs in its own fresh process. ChannelAttribution has both cores and its default number of simulations,
+and its slow order 3 runs once.
 
 `error` is the largest relative gap in any channel's conversions from a reference that shares no code with either:
 polars for the rules, and for a chain its definition, iterated with each channel cut out in turn.
@@ -93,7 +94,8 @@ def main():
         table = path_table(folder, size, channels)
         for task in ["rules", *(f"markov_{order}" for order in orders)]:
             for name, rival in contenders.items():
-                run = harness.measure(f"paths_{name}", table, task, rival=rival, repeats=repeats)
+                times = 1 if rival and task == "markov_3" else repeats
+                run = harness.measure(f"paths_{name}", table, task, rival=rival, repeats=times)
                 rows.append({"task": task, "contender": name} | run)
             if options.rivals:
                 rows[-2]["times_faster"] = rows[-1]["cold_s"] / rows[-2]["cold_s"]

@@ -19,7 +19,7 @@ _NAME = "jaxmta"
 
 def each(work: Callable[[Piece], Result], pieces: Sequence[Piece], description: str) -> list[Result]:
     """The result of every piece, in order, with a progress bar. Work that is itself on such a thread stays on it."""
-    if len(pieces) == 1 or threading.current_thread().name.startswith(_NAME):
+    if len(pieces) < 2 or threading.current_thread().name.startswith(_NAME):
         return [work(piece) for piece in pieces]
     results = []
     with progress.bar(description, len(pieces), "block") as bar:

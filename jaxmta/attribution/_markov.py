@@ -113,9 +113,7 @@ def markov(journeys: Journeys, *, order: int | Literal["auto"] = 1, resamples: i
         by_path = by_path.take(taken)
         paid = [weight.merge(chain.final, chain.states) for weight in (by_path.conversions, by_path.value)]
         moved = removal.resampled(by_path.journeys @ chain.steps.matrix(len(flows)), paid)
-        return _in_proportion(
-            moved.clip(0, 1), np.array([(each @ np.ones((chain.states, 1))).amounts() for each in paid])
-        )
+        return _in_proportion(moved.clip(0, 1), np.array([each.total() for each in paid]))
 
     totals = _in_proportion(effects, payoffs.sum(axis=1, keepdims=True))
     return MarkovCredit(

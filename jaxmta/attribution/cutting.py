@@ -8,7 +8,7 @@ import polars as pl
 
 from jaxmta import tables
 from jaxmta.attribution.event_tables import JOURNEY, TOUCH
-from jaxmta.attribution.hashing import stable_order
+from jaxmta.attribution.hashing import in_order, stable_order
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Clock, Columns, Rows, Timeline, Weights, with_user
 from jaxmta.attribution.shards import keys
@@ -37,8 +37,8 @@ class Habits(NamedTuple):
 
 def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[str], Habits]:
     """The journeys of one of `EventTable`'s frames, counts for the summary, and its users' habits."""
-    order, same_user = _in_order(events, cuts.days_end)
-    time, converted, channel = (events[name].to_numpy().take(order) for name in ("time", "converted", "channel"))
+    order, same_user, time, converted = _by_user_and_time(events, cuts.days_end)
+    channel = events["channel"].to_numpy().take(order)
     continues = same_user & ~converted[:-1]
     if cuts.gap is not None:
         continues &= np.diff(time) <= cuts.gap
@@ -48,39 +48,40 @@ def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[s
     kept = touches if cuts.lookback is None else touches & (age <= cuts.lookback)
     paths, ended = whole.keep(kept), converted[last]
     counts = Counter(
-        users=len(order) - int(same_user.sum()),
+        users=len(order) - int(np.count_nonzero(same_user)),
         duplicate_rows=_duplicates(events, order, same_user & (time[1:] == time[:-1])),
-        touches_before_lookback=int(touches.sum() - kept.sum()),
+        touches_before_lookback=int(np.count_nonzero(touches) - len(paths.channel)),
         conversions_touched_by_own_row_alone=int((ended & kept[last] & (paths.lengths == 1)).sum()),
     )
     closing = order[last]
-    value = events["value"].fill_null(0).to_numpy().take(closing) if "value" in events else np.zeros(len(last))
+    value = events["value"].to_numpy().take(closing) if "value" in events else np.zeros(len(last))
     rows = Rows(
         paths,
-        Weights(ended.astype(float), (~ended).astype(float), value),
+        Weights(ended.astype(float), (~ended).astype(float), np.where(ended & (value > 0), value, 0)),
         with_user(events["user"].gather(closing), _kept(events, JOURNEY, closing)),
         Timeline(time[last], age[kept], _kept(events, TOUCH, order, kept), clock),
     )
     changes, twice = same_user & (converted[1:] != converted[:-1]), same_user & converted[1:] & converted[:-1]
-    return rows, counts, Habits(int(changes.sum()), events["user"].gather(order[1:][twice]).n_unique())
+    return rows, counts, Habits(int(np.count_nonzero(changes)), events["user"].gather(order[1:][twice]).n_unique())
 
 
-def _in_order(events: pl.DataFrame, days_end: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The rows by user and time, and whether each has the next one's user.
+def _by_user_and_time(events: pl.DataFrame, days_end: bool) -> tuple[np.ndarray, ...]:
+    """The rows in order, whether each has the next one's user, their times, and whether they are conversions.
 
     In a tie conversions come last, then the rows' own order decides. Most logs come in order of time, so only
     the users whose rows do not are sorted again.
     """
-    key, time, converted = keys(events["user"]), events["time"].to_numpy(), events["converted"].to_numpy()
-    order = stable_order(key)
-    key, moment = key.take(order), (2 * time + converted * (2 * tables.DAY - 1 if days_end else 1)).take(order)
-    same_user = key[1:] == key[:-1]
+    order, key = in_order(keys(events["user"]))
+    time, converted = events["time"].to_numpy().take(order), events["converted"].to_numpy().view(bool).take(order)
+    same_user, moment = key[1:] == key[:-1], 2 * time + converted * (2 * tables.DAY - 1 if days_end else 1)
     if (early := same_user & (moment[1:] < moment[:-1])).any():
         user = np.cumulative_sum(~same_user, include_initial=True)
         rows = np.flatnonzero(np.isin(user, user[1:][early], kind="table"))
         by_time = rows.take(stable_order(moment.take(rows) - moment.min()))
-        order[rows] = order.take(by_time.take(stable_order(user.take(by_time))))
-    return order, same_user
+        right = by_time.take(stable_order(user.take(by_time)))
+        for column in (order, time, converted):
+            column[rows] = column.take(right)
+    return order, same_user, time, converted
 
 
 def _kept(events: pl.DataFrame, prefix: str, rows: np.ndarray, among: np.ndarray | slice = slice(None)) -> Columns:

@@ -1,6 +1,6 @@
 """The pieces of an event log as compact frames: `user`, `time`, `converted`, `channel` and `value`.
 
-`time` is in microseconds, and a row that is no touch has channel -1.
+`time` is in microseconds, `converted` is 1 or 0, and a row that is no touch has channel -1.
 """
 
 import itertools
@@ -88,12 +88,12 @@ class EventTable:
         time, converted, channel = self._times(table), self._converted(table), self._channels(table)
         if not conversion_is_touch or layout.flag in layout.channel:
             channel[converted] = -1
-        columns = {"user": users, "time": time, "converted": converted, "channel": channel}
+        columns = {"user": users, "time": time, "converted": converted.view(np.uint8), "channel": channel}
         columns |= {} if layout.value is None else {"value": self._values(table, layout.value, converted)}
         columns |= {TOUCH + name: table.given(name) for name in layout.touch_columns}
         columns |= {JOURNEY + name: table.given(name) for name in layout.journey_columns}
         counted = converted | (channel >= 0)
-        self._count(rows=len(table), other_rows=len(table) - counted.sum())
+        self._count(rows=len(table), other_rows=len(table) - np.count_nonzero(counted))
         return pl.DataFrame(columns) if counted.all() else pl.DataFrame(columns).filter(counted)
 
     def _count(self, **counts: int) -> None:
@@ -147,13 +147,14 @@ class EventTable:
         return np.array(numbers, np.int32).take(place)
 
     def _values(self, table: tables.Table, column: str, converted: np.ndarray) -> np.ndarray:
-        """Each conversion's value. Where events have kinds, others (a basket, a refund) may have one too."""
+        """Each conversion's value, or NaN. Where events have kinds, others (a basket, a refund) may have one too."""
         values = table.numbers(column, empty=np.nan)
-        unknown = np.isnan(values)
-        stray = ~converted & ~unknown & (values != 0)
+        stray, unknown = (np.abs(values) > 0) & ~converted, np.isnan(values)
         if self.layout.label is None and self.layout.channel:
             remedy = "Mark the row as a conversion, or empty its value."
             table.refuse(stray, column, "has a value but no conversion", remedy)
         table.refuse(converted & (values < 0), column, "is negative", "Net a refund off its sale, or remove it.")
-        self._count(conversions_without_value=(converted & unknown).sum(), other_values=stray.sum())
-        return np.where(converted & ~unknown, values, 0.0)
+        self._count(
+            conversions_without_value=np.count_nonzero(converted & unknown), other_values=np.count_nonzero(stray)
+        )
+        return values

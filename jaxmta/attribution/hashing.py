@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from jaxmta import threads
 from jaxmta.records import record
 
 CACHED_CELLS = 2**16  # how many numbers to work on at a time, for them to stay in a core's cache
@@ -20,10 +21,15 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:
-    """A stable argsort of keys that are not negative.
+    """A stable argsort of keys that are not negative."""
+    return in_order(keys)[0]
+
+
+def in_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`stable_order`, and the keys in that order.
 
     Sorting values is several times faster than sorting indices, so each key's low bits give way to its index.
-    That leaves little out of order, which a merge sort mends in one pass.
+    That leaves little out of order, if anything, and a merge sort mends it in one pass.
     """
     index_bits, spare = len(keys).bit_length(), 64 - int(keys.max(initial=1)).bit_length()
     packed = keys.astype(np.uint64)
@@ -31,8 +37,12 @@ def stable_order(keys: np.ndarray) -> np.ndarray:
     packed <<= np.uint64(index_bits)
     packed |= np.arange(len(keys), dtype=np.uint64)
     packed.sort()
-    order = packed.view(np.int64) & (2**index_bits - 1)
-    return order if spare >= index_bits else order.take(np.argsort(keys.take(order), stable=True))
+    packed &= np.uint64(2**index_bits - 1)
+    ordered = keys.take(order := packed.view(np.int64))
+    if (ordered[1:] >= ordered[:-1]).all():
+        return order, ordered
+    mended = np.argsort(ordered, stable=True)
+    return order.take(mended), ordered.take(mended)
 
 
 def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,18 +50,19 @@ def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     largest = int(codes.max(initial=0))
     rank = np.empty(len(codes), np.int32 if len(codes) < 2**31 else np.int64)
     if largest > 4 * len(codes):
-        order = stable_order(codes)
-        ordered = codes.take(order)
+        order, ordered = in_order(codes)
         new = np.append(True, ordered[1:] != ordered[:-1])
         rank[order] = np.cumsum(new, dtype=rank.dtype) - 1
         return order[new], rank
-    example, runs = np.full(largest + 1, -1, rank.dtype), range(0, len(codes), CACHED_CELLS)
-    for first in runs:
-        own = codes[first : first + CACHED_CELLS]
-        example[own] = np.arange(first, first + len(own), dtype=rank.dtype)
+    example, numbers = np.full(largest + 1, -1, rank.dtype), range(len(codes))
+    runs = [slice(first, first + 4 * CACHED_CELLS) for first in numbers[:: 4 * CACHED_CELLS]]
+    threads.each(
+        lambda run: example.put(codes[run], np.arange(run.start, numbers[run].stop, dtype=rank.dtype)),
+        runs,
+        "Numbering",
+    )
     ranks = np.cumsum(example >= 0, dtype=rank.dtype) - 1
-    for first in runs:
-        rank[first : first + CACHED_CELLS] = ranks.take(codes[first : first + CACHED_CELLS])
+    threads.each(lambda run: ranks.take(codes[run], out=rank[run], mode="clip"), runs, "Numbering")
     return example[example >= 0].astype(np.int64), rank
 
 
@@ -70,8 +81,8 @@ class Index:
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> "Index":
-        order = stable_order(hashes)
-        return cls(np.append(hashes[order], np.uint64(2**64 - 1)), order)
+        order, ordered = in_order(hashes)
+        return cls(np.append(ordered, np.uint64(2**64 - 1)), order)
 
     def _leading(self, hashes: np.ndarray, extra_bits: int) -> np.ndarray:
         return (hashes >> np.uint64(64 - len(self.hashes).bit_length() - extra_bits)).view(np.int64)

@@ -107,7 +107,8 @@ def assemble(
         raise DataError("no journey has a touch. Check the column of channels or paths, and any `lookback`.")
     if NO_TOUCH in channels:
         raise DataError(f"a channel is named {NO_TOUCH!r}, as conversions without one are. Leave it empty.")
-    paths = Paths(places(names, channels)[rows.paths.channel], rows.paths.lengths)
+    place = places(names, channels)
+    paths = Paths(rows.paths.each(lambda part: place.take(part.channel)), rows.paths.lengths)
     rows = rows._replace(paths=paths if ordered else paths.members(repeats=True))
     return dataclasses.replace(_merged(channels, rows, has_value, ordered, counts), warnings=warnings)
 

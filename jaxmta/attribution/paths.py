@@ -124,6 +124,8 @@ class Paths:
 
     def take(self, lists: np.ndarray) -> "Paths":
         """These lists, in this order."""
+        if is_everything(lists, len(self)):
+            return self
         batches = np.array_split(lists, 4 * len(lists) // CACHED_CELLS + 1)
         taken = threads.each(lambda batch: self.channel.take(self.entries(batch)), batches, "Paths")
         return Paths(np.concatenate(taken), self.lengths.take(lists))
@@ -205,6 +207,11 @@ class Paths:
         touches = {"list": self.owners, "name": pl.Series(names, dtype=pl.String)[self.channel]}
         joined = pl.DataFrame(touches).group_by("list").agg(pl.col("name").str.join(separator))
         return pl.repeat("", len(self), eager=True).scatter(joined["list"], joined["name"])
+
+
+def is_everything(rows: np.ndarray, size: int) -> bool:
+    """Whether taking these rows would only make a copy."""
+    return len(rows) == size and bool((rows[1:] > rows[:-1]).all())
 
 
 def _counting(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ import numpy as np
 from jaxmta import threads
 from jaxmta.attribution.hashing import CACHED_CELLS, number
 from jaxmta.attribution.journeys import Journeys
-from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.paths import Paths, is_everything
 from jaxmta.attribution.rows import Weights
 from jaxmta.errors import check_count
 from jaxmta.keys import Key, generator
@@ -59,6 +59,8 @@ class Resampled:
         return Resampled(self.observed @ matrix, sparse.vstack(parts, "csr"), self.noise)
 
     def take(self, rows: np.ndarray) -> "Resampled":
+        if is_everything(rows, len(self.observed)):
+            return self
         return Resampled(self.observed[rows], self.loadings[:, rows], self.noise)
 
     def merge(self, group: np.ndarray, groups: int) -> "Resampled":
@@ -75,6 +77,10 @@ class Resampled:
         """Runs of resamples that fit in memory together, if each takes this many numbers."""
         width = max(_BLOCK_CELLS // max(cells, 1), 1)
         return [slice(first, first + width) for first in range(0, self.count, width)]
+
+    def total(self) -> np.ndarray:
+        """1 by resamples: the sum over the rows."""
+        return Resampled(self.observed.sum(keepdims=True), self.loadings.sum(axis=1)[:, None], self.noise).amounts()
 
     def changes(self, resamples: slice = slice(None)) -> np.ndarray:
         """Rows by resamples: how far each is from what was observed."""
@@ -133,9 +139,9 @@ class Resampling:
         place = np.arange(len(journeys.row_path)) if by_row else journeys.row_path
         untouched = (journeys.paths.lengths == 0)[journeys.row_path if by_row else slice(None)]
         resamples = draw(journeys.row_weights, place, len(untouched), self.count, self.rng)
-        both = resamples.merge(untouched.astype(np.int32), 2).weights()
-        totals = np.concatenate([refit(resamples), [both.conversions[1:], both.value[1:]]], axis=1)
-        size = both.journeys.sum(axis=0)
+        rest = resamples.take(np.flatnonzero(untouched))
+        totals = np.concatenate([refit(resamples), [rest.conversions.total(), rest.value.total()]], axis=1)
+        (size,) = resamples.conversions.total() + resamples.nulls.total()
         return totals[..., size > 0] * (journeys.weights.journeys.sum() / size[size > 0])
 
 

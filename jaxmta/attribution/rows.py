@@ -1,11 +1,13 @@
 """Journeys as they were read: a row for each journey of an event log, or for each row of another table."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from jaxmta import threads
 from jaxmta.attribution.paths import Paths
 from jaxmta.errors import DataError
 from jaxmta.records import record
@@ -102,19 +104,20 @@ class Rows(NamedTuple):
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
     """One after another. They have times only if every part has."""
+    if len(parts) == 1:
+        return parts[0]
     timelines = [part.timeline for part in parts if part.timeline]
+    timed = len(timelines) == len(parts)
+    arrays = [(part.paths.channel, part.paths.lengths, *part.weights) for part in parts]
+    columns = [*zip(*arrays, strict=True), *zip(*((line.end, line.age) for line in timelines if timed), strict=True)]
+    channel, lengths, conversions, nulls, value, *times = threads.each(np.concatenate, columns, "Journeys")
     timeline = None
-    if len(timelines) == len(parts):
-        ends, ages, details, (clock, *clocks) = zip(*timelines, strict=True)
-        for other in clocks:
-            clock = clock.shared_with(other)
-        timeline = Timeline(np.concatenate(ends), np.concatenate(ages), _stack(details, ages), clock)
-    return Rows(
-        Paths.concatenate([part.paths for part in parts]),
-        Weights(*map(np.concatenate, zip(*(part.weights for part in parts), strict=True))),
-        _stack([part.details for part in parts], [part.paths.lengths for part in parts]),
-        timeline,
-    )
+    if timed:
+        clock = functools.reduce(Clock.shared_with, (line.clock for line in timelines))
+        kept = _stack([line.details for line in timelines], [line.age for line in timelines])
+        timeline = Timeline(times[0], times[1], kept, clock)
+    details = _stack([part.details for part in parts], [part.paths.lengths for part in parts])
+    return Rows(Paths(channel, lengths), Weights(conversions, nulls, value), details, timeline)
 
 
 def with_user(user: pl.Series, kept: Columns) -> Columns:
@@ -130,7 +133,8 @@ def _stack(parts: Sequence[Columns], as_long_as: Sequence[np.ndarray]) -> Column
     """Columns laid end to end, empty where a part lacks them."""
 
     def column(name: str) -> pl.Series:
-        pieces = (part.get(name, pl.Series().clear(len(rows))) for part, rows in zip(parts, as_long_as, strict=True))
+        sized = zip(parts, map(len, as_long_as), strict=True)
+        pieces = (part[name] if name in part else pl.Series().clear(size) for part, size in sized)
         return pl.concat([piece.to_frame(name) for piece in pieces], how="vertical_relaxed").to_series()
 
     return {name: column(name) for name in dict.fromkeys(name for part in parts for name in part)}

@@ -90,7 +90,7 @@ class Shards:
 
 def _gathered(column: pl.Series, order: np.ndarray) -> pl.Series:
     """NumPy gathers plain columns faster, as it asks for its memory in huge pages."""
-    plain = column.dtype in (pl.Int32, pl.Int64, pl.Float64, pl.Boolean) and not column.has_nulls()
+    plain = column.dtype in (pl.UInt8, pl.Int32, pl.Int64, pl.Float64) and not column.has_nulls()
     return pl.Series(column.name, column.to_numpy().take(order)) if plain else column.gather(order)
 
 

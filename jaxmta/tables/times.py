@@ -59,7 +59,9 @@ class Times(NamedTuple):
     @classmethod
     def of(cls, microseconds: pl.Series, numeric: bool) -> "Times":
         values = microseconds.fill_null(0).to_numpy()
-        return cls(values, microseconds.is_not_null().to_numpy(), not (numeric or (values % DAY).any()), numeric)
+        known = microseconds.is_not_null().to_numpy() if microseconds.has_nulls() else np.ones(len(values), bool)
+        has_clock = numeric or any((part % DAY).any() for part in (values[:1000], values))
+        return cls(values, known, not has_clock, numeric)
 
 
 def unit_length(unit: str, option: str = "time_unit") -> float:
