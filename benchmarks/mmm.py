@@ -62,15 +62,29 @@ def write_work(folder, weeks, seed):
 
 
 def run(folder, contender, draws, repeats):
+    """A worker's figures, with the least ESS and the greatest R-hat of the draws that it saved."""
     worker, rival, *choice = contender
     figures = harness.measure(worker, folder, *choice, draws, rival=rival, repeats=repeats)
     with np.load(folder / "draws.npz") as saved:
         found = {name: values.reshape(4, draws, -1) for name, values in saved.items()}
     every = np.concatenate(list(found.values()), axis=-1)
     figures |= {"ess": float(ess_bulk(every).min()), "r_hat": float(rhat(every).max())}
-    if choice not in ([], ["default"]):  # it samples the shared posterior
+    if worker == "mmm_pymc" or choice == ["shared"]:
         figures["media"] = np.concatenate([found[name] for name in PRIORS if name != "linear"], axis=-1)
     return figures
+
+
+def columns(found):
+    return {
+        "import s": found["import"],
+        "cold s": found["cold"],
+        "warm s": found.get("warm"),
+        "peak MB": found["peak_mb"],
+        "least ESS": found["ess"],
+        "R-hat": found["r_hat"],
+        "divergences": round(found["divergences"]),
+        "ESS/s cold": found["ess"] / found["cold"],
+    }
 
 
 def main():
@@ -90,16 +104,9 @@ def main():
     rows = [
         {
             "contender": name,
-            "import s": found["import"],
-            "cold s": found["cold"],
-            "warm s": found.get("warm"),
-            "least ESS": found["ess"],
-            "R-hat": found["r_hat"],
-            "divergences": round(found["divergences"]),
-            "ESS/s cold": speeds[name],
+            **columns(found),
             "x best on shared posterior": best_alike and speeds[name] / best_alike,
             "x best of all": best and speeds[name] / best,
-            "peak MB": found["peak_mb"],
             "gap in means": _gap(ours, found["media"]) if "media" in found else None,
         }
         for name, found in results.items()

@@ -10,6 +10,7 @@ import jax
 PLAIN = {"xla_cpu_experimental_ynn_fusion_type": ""}
 _SMALL_ARRAYS = PLAIN | {
     "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes three kernels of each small sum
+    "xla_cpu_multi_thread_eigen": False,  # the cores have a chain each
     "xla_backend_optimization_level": 1,  # quicker to compile, and no slower at these sizes
 }
 

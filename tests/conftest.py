@@ -45,7 +45,7 @@ def known_fit():
             options = {"geo": "geo", "population": "people", "national": []} | options
         table |= {name: np.ravel(values) for name, values in (spend | dict(columns)).items()}
         data = mmm.read(table, date="week", kpi="sales", spend=list(spend), **options)
-        setup = scaling.set_up(data, mmm.Model(trend=None, harmonics=0, max_lag=max_lag))
+        setup = scaling.set_up(data, mmm.Model(saturation="hill", trend=None, harmonics=0, max_lag=max_lag))
         values = retention, half / setup.frame.media_scale.mean(axis=0), slope, beta
         values = np.broadcast_arrays(*values, np.zeros((1, 1, len(data.names))))
         draws = dict(zip(["retention", "half", "slope", "beta"], values, strict=False))

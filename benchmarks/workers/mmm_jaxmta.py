@@ -20,7 +20,14 @@ work = json.loads((folder / "work.json").read_text())
 def shared_model():
     priors = {name: getattr(dist, family)(*numbers.values()) for name, (family, numbers) in work["priors"].items()}
     priors |= dict.fromkeys(["intercept", "trend", "season", "controls"], priors.pop("linear"))
-    return mmm.Model(trend="linear", harmonics=work["harmonics"], media_scale="max", kpi_scale="max", priors=priors)
+    return mmm.Model(
+        saturation="hill",
+        trend="linear",
+        harmonics=work["harmonics"],
+        media_scale="max",
+        kpi_scale="max",
+        priors=priors,
+    )
 
 
 def fit():

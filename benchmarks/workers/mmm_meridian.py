@@ -1,4 +1,4 @@
-"""Meridian's national model, with its default priors. Arguments: the work's folder, and the draws a chain."""
+"""Meridian, with its default priors. Arguments: the work's folder, and the draws a chain."""
 
 import json
 import sys
@@ -16,15 +16,19 @@ folder, draws = Path(sys.argv[1]), int(sys.argv[2])
 work = json.loads((folder / "work.json").read_text())
 table = pd.read_csv(folder / "rival.csv").rename(columns={"week": "time"})
 channels = work["channels"]
-columns = [name for name in table if name not in ("time", "sales", *channels)]
+columns = [name for name in table if name not in ("time", "geo", "population", "sales", *channels)]
+known = table.dropna(subset="sales")
 
 with timed("cold"):
-    builder = DataFrameInputDataBuilder(kpi_type="revenue").with_kpi(table, kpi_col="sales")
-    builder = builder.with_controls(table, control_cols=columns)
+    builder = DataFrameInputDataBuilder(kpi_type="revenue").with_kpi(known, kpi_col="sales")
+    builder = builder.with_controls(known, control_cols=columns)
+    if "geo" in table:
+        builder = builder.with_population(known)
     builder = builder.with_media(table, media_cols=channels, media_spend_cols=channels, media_channels=channels)
     fit = model.Meridian(builder.build(), spec.ModelSpec(max_lag=7))
     fit.sample_posterior(n_chains=4, n_adapt=draws, n_burnin=0, n_keep=draws, seed=0)
-posterior = fit.inference_data.posterior
-names = ["alpha_m", "ec_m", "roi_m", "sigma", "knot_values", "gamma_c"]
+posterior = fit.inference_data.posterior.sel(media_channel=channels)
+names = ["alpha_m", "ec_m", "roi_m", "sigma", "knot_values"]
+names += ["eta_m", "beta_gm", "gamma_gc"] if "geo" in table else ["gamma_c"]
 np.savez(folder / "draws.npz", **{name: posterior[name].values for name in names})
-report(divergences=int(fit.inference_data.sample_stats["diverging"].sum()))
+report(divergences=int(fit.inference_data.sample_stats["diverging"].sum()), roas=posterior["roi_m"].values.mean((0, 1)))

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import re
 import resource
 import sys
 import time
+from pathlib import Path
 
 _SECONDS = {}
 
@@ -19,5 +21,11 @@ def timed(name):
 
 def report(**figures):
     """Print the timings, the peak memory and these figures as the last line of output."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print("\n" + json.dumps({**_SECONDS, "peak_mb": peak, **figures}, default=lambda value: value.tolist()))
+    print("\n" + json.dumps({**_SECONDS, "peak_mb": _peak_mb(), **figures}, default=lambda value: value.tolist()))
+
+
+def _peak_mb():
+    """On Linux, `getrusage` would start from the parent's size."""
+    if sys.platform == "linux":
+        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

@@ -20,7 +20,7 @@ from jaxmta.mmm.returns import cost_per_unit, marginal_roas, response_curves, ro
 from jaxmta.mmm.sampler import Samples, sample
 from jaxmta.mmm.shapes import Curve, Shape
 from jaxmta.mmm.traits import best_frequency, half_lives
-from jaxmta.mmm.transforms import carryover, delayed, geometric, hill, logistic, michaelis_menten, power, weibull
+from jaxmta.mmm.transforms import carryover, delayed, geometric, hill, knee, logistic, michaelis_menten, power, weibull
 
 __all__ = [
     "Curve",
@@ -50,6 +50,7 @@ __all__ = [
     "half_lives",
     "hill",
     "incremental",
+    "knee",
     "log_density",
     "logistic",
     "marginal_roas",

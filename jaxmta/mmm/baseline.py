@@ -9,7 +9,8 @@ from jaxmta.mmm.calendar import DAYS_A_YEAR
 from jaxmta.mmm.frame import Frame, Setup
 
 DAYS_A_COSINE = 42
-LEARNT = ("curve", "season", "holidays", "period")  # the terms that all geos share, each under a learnt amplitude
+SLOW_HARMONICS = 3
+LEARNT = ("curve", "season", "peaks", "holidays", "period")  # all geos share these, each under a learnt amplitude
 
 
 def bases(setup: Setup, periods: np.ndarray) -> dict[str, np.ndarray]:
@@ -27,9 +28,7 @@ def bases(setup: Setup, periods: np.ndarray) -> dict[str, np.ndarray]:
     if model.trend == "smooth":
         waves = np.arange(1, cosines(count, calendar.days) + 1)
         found["curve"] = np.cos(np.pi * waves * time.clip(0.5 / count, 1 - 0.5 / count))
-    resolved = int(np.ceil(DAYS_A_YEAR / calendar.days / 2 - 1e-9)) - 1  # faster harmonics would alias
-    angles = 2 * np.pi * np.arange(1, min(model.harmonics, resolved) + 1) * days / DAYS_A_YEAR
-    found["season"] = np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(len(periods), -1)
+    found |= _seasons(setup, days)
     if model.weekday and calendar.days == 1:
         found["weekday"] = ((days + 3) % 7 == np.arange(7)).astype(float)  # Monday first
     found["holidays"] = holidays.basis(frame.holidays, periods)
@@ -45,9 +44,14 @@ def cosines(periods: int, days: float) -> int:
 
 def scales(name: str, columns: int) -> np.ndarray:
     """The prior scale of each column of a learnt term, for an amplitude of 1."""
-    if name in ("curve", "season"):
-        return 1 / (np.arange(columns) // (2 if name == "season" else 1) + 1)
-    return np.resize(np.where(holidays.OFFSETS, 0.7, 1.0) if name == "holidays" else 1.0, columns)
+    place = np.arange(columns)
+    return {
+        "curve": 1 / (place + 1),
+        "season": 1 / (place // 2 + 1),
+        "peaks": (1 + place // 2 / (SLOW_HARMONICS + 1)) ** -0.5,
+        "holidays": np.resize(np.where(holidays.OFFSETS, 0.7, 1.0), columns),
+        "period": np.ones(columns),
+    }[name]
 
 
 def unforeseen(frame: Frame, parameters: Mapping[str, np.ndarray], periods: np.ndarray) -> np.ndarray:
@@ -72,3 +76,19 @@ def control_bases(setup: Setup, values: np.ndarray) -> dict[str, np.ndarray]:
     """Each control term's standardised columns, as [period, geo, column]. Unknown values are at the origin."""
     standard = np.nan_to_num((values - setup.frame.control_origin) / setup.frame.control_scale)
     return {name: standard[..., columns] for name, columns in control_terms(setup).items()}
+
+
+def _seasons(setup: Setup, days: np.ndarray) -> dict[str, np.ndarray]:
+    """The slow harmonics, and the fast ones that draw short yearly peaks.
+
+    Under one amplitude, a smooth season's lack of peaks would shrink the season too, and media would get its
+    credit. Geos need no peaks, since they share an effect for each period.
+    """
+    model = setup.model
+    wanted = (SLOW_HARMONICS if len(setup.data.geos) > 1 else 16) if model.harmonics is None else model.harmonics
+    resolved = int(np.ceil(DAYS_A_YEAR / setup.data.calendar.days / 2 - 1e-9)) - 1  # faster harmonics would alias
+    angles = 2 * np.pi * np.arange(1, min(wanted, resolved) + 1) * days / DAYS_A_YEAR
+    waves = np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(len(days), -1)
+    if "season" in model.priors:
+        return {"season": waves}
+    return {"season": waves[:, : 2 * SLOW_HARMONICS], "peaks": waves[:, 2 * SLOW_HARMONICS :]}

@@ -38,11 +38,11 @@ def arrange(
         used[contrast.channel] += len(contrast.weights)
     extra, geos = padding.bucket(int(used.max())) if contrasts else 0, len(data.size)
     past = by_lag(setup.shape, window.media, window.frequency)
-    past = jax.tree.map(lambda values: padding.pad(values, (rows + extra) * geos, axis=-1), past)
+    past = jax.tree.map(lambda values: padding.pad(values, rows + extra, axis=-1), past)
     weights = np.zeros((len(contrasts), extra, geos))
     for contrast, start, own in zip(contrasts, starts, weights, strict=True):
         own[start : start + len(contrast.weights)] = contrast.weights
-        _write(past, setup.shape.with_frequency, contrast, (rows + start) * geos)
+        _write(past, setup.shape.with_frequency, contrast, rows + start)
 
     kpi, anchors = data.kpi[frame.periods], np.zeros((len(data.channels), rows + extra, geos))
     anchors[:, :count] = frame.kpi_scale * ~np.isnan(kpi) / np.nansum(np.abs(kpi))
@@ -51,10 +51,10 @@ def arrange(
             raise DataError(f"channel {data.names[channel]!r} has no spend in the fitted periods. Leave out its roas.")
         anchors[channel, :count], anchors[channel, rows:] = window.worth[1, :count] / spend, edges / spend
     if not tests:
-        return past, anchors, None
+        return past, anchors.mT, None
     channels = tuple(contrast.channel for contrast in contrasts[len(with_roas) :])
     lifts = np.array([test.lift / test.standard_error for test in tests])
-    return past, anchors, Experiments(channels, weights[len(with_roas) :], lifts)
+    return past, anchors.mT, Experiments(channels, weights[len(with_roas) :].mT, lifts)
 
 
 def _edges(setup: Setup, channel: int) -> _Contrast:
@@ -81,8 +81,8 @@ def _test(setup: Setup, test: lift.LiftTest) -> _Contrast:
 
 def _write(past: Past, with_frequency: Sequence[int], contrast: _Contrast, start: int) -> None:
     own = jax.tree.map(lambda *arms: np.concatenate(arms, axis=-1), *contrast.pasts)
-    rows = slice(start, start + contrast.weights.size)
-    past.media[contrast.channel, :, rows] = own.media[contrast.channel]  # type: ignore[index]
+    rows = slice(start, start + len(contrast.weights))
+    past.media[contrast.channel, ..., rows] = own.media[contrast.channel]  # type: ignore[index]
     if contrast.channel in with_frequency:
         place = with_frequency.index(contrast.channel)
-        past.frequency[place, :, rows] = own.frequency[place]  # type: ignore[index]
+        past.frequency[place, ..., rows] = own.frequency[place]  # type: ignore[index]

@@ -14,7 +14,7 @@ from numpyro.distributions.transforms import biject_to
 
 from jaxmta.mmm import linear
 from jaxmta.mmm.effects import saturated, term_effect
-from jaxmta.mmm.problem import STANDARD, Problem, gather
+from jaxmta.mmm.problem import STANDARD, Guess, Problem, gather
 from jaxmta.mmm.shapes import Parameters
 
 
@@ -22,21 +22,22 @@ class Parts(NamedTuple):
     """What follows from the sampled parameters alone."""
 
     derived: dict[str, Array]  # beta, and each sampled term's coefficients, by geo
-    mean: Float[Array, "time geo"]  # the KPI from media and from the terms that are not integrated out
+    mean: Float[Array, "geo time"]  # the KPI from media and from the terms that are not integrated out
     lift: Float[Array, "test"] | None
 
 
 def numpyro_model(problem: Problem) -> None:
     """The whole model, for any of numpyro's tools. It has the posterior that `mmm.sample` draws from."""
     priors = [prior for prior in problem.priors if prior.name != STANDARD]
-    parameters = gather(priors, [numpyro.sample(p.site, p.distribution.expand(p.shape).to_event()) for p in priors])
+    values = [numpyro.sample(problem.site(p), p.distribution.expand(p.shape).to_event()) for p in priors]
+    parameters = gather(priors, values)
     derived, mean, lift = sampled_parts(parameters, problem)
     if "beta" not in parameters:
         numpyro.deterministic("beta", derived["beta"])
     for term in problem.terms:
-        size = (problem.target.shape[1],) * term.by_geo + term.loc.shape
+        size = (len(problem.target),) * term.by_geo + term.loc.shape
         prior = dist.Normal(term.loc, term.spread(parameters)).expand(size).to_event()
-        mean += jnp.sum(term.basis * (numpyro.sample(term.name, prior) - term.loc), axis=-1)
+        mean += jnp.sum(term.basis * (numpyro.sample(term.name, prior) - term.loc), axis=-1).T
     numpyro.sample("kpi", _noise(parameters, mean, problem.weight, parameters.get("degrees")), obs=problem.target)
     if problem.experiments is not None:
         numpyro.sample("lift", dist.Normal(lift).to_event(), obs=problem.experiments.lift)
@@ -64,7 +65,13 @@ def constrain(position: Float[Array, "size"], problem: Problem) -> tuple[dict[st
         value = transform(free)
         log_prior += jnp.sum(prior.distribution.log_prob(value) + transform.log_abs_det_jacobian(free, value))
         values.append(value.reshape(prior.shape))
-    return gather(problem.priors, values), log_prior
+    parameters = gather(problem.priors, values)
+    if problem.guess is not None:
+        parameters["beta_deviation"], change = _steer(
+            parameters["beta_deviation"], parameters["beta_spread"], problem.guess
+        )
+        log_prior += change
+    return parameters, log_prior
 
 
 def complete(normal: Float[Array, "coefficient"], position: Float[Array, "size"], problem: Problem) -> dict[str, Array]:
@@ -79,17 +86,28 @@ def complete(normal: Float[Array, "coefficient"], position: Float[Array, "size"]
 
 def sampled_parts(parameters: Parameters, problem: Problem) -> Parts:
     """Media's effects, and those of the terms that are not integrated out."""
-    periods, geos = problem.target.shape
-    unit = saturated(problem.shape, parameters, problem.past).reshape(problem.anchors.shape)
+    geos, periods = problem.target.shape
+    unit = saturated(problem.shape, parameters, problem.past)
     beta = _beta(parameters, problem, unit)
-    effects = beta.T[:, None] * unit
-    mean, derived = effects[:, :periods].sum(axis=0), {"beta": jnp.broadcast_to(beta, (geos, len(unit)))}
+    effects = beta.T[..., None] * unit
+    mean, derived = effects[..., :periods].sum(axis=0), {"beta": jnp.broadcast_to(beta, (geos, len(unit)))}
     for name, basis in problem.sampled_bases.items():
         derived[name] = parameters[name] * _by_geo(parameters, name)
-        mean += term_effect(name, basis, {**parameters, **derived}).sum(axis=-1)
+        mean += term_effect(name, basis, {**parameters, **derived}).sum(axis=-1).T
     if (tests := problem.experiments) is None:
         return Parts(derived, mean, None)
-    return Parts(derived, mean, jnp.sum(tests.weights * effects[np.array(tests.channels), periods:], axis=(1, 2)))
+    return Parts(derived, mean, jnp.sum(tests.weights * effects[np.array(tests.channels), :, periods:], axis=(1, 2)))
+
+
+def _steer(free: Array, spread: Array, guess: Guess) -> tuple[Array, Array]:
+    """The geos' deviations, and what they add to the free numbers' standard normal log density.
+
+    The free numbers are standardised by the deviations' posterior given the spread, as the guess has it. They are
+    then nearly independent of the spread, both where the data says much about a geo and where it says little.
+    """
+    precision = 1 + spread**2 * guess.information
+    deviation = spread * guess.information * guess.estimate / precision + free * jax.lax.rsqrt(precision)
+    return deviation, jnp.sum(free**2 - deviation**2 - jnp.log(precision)) / 2
 
 
 def _by_geo(parameters: Parameters, name: str) -> Array | int:
@@ -109,7 +127,7 @@ def _beta(parameters: Parameters, problem: Problem, unit: Array) -> Float[Array,
     size = jnp.concatenate(list(sizes.values()))[order] if len(sizes) > 1 else next(iter(sizes.values()))
     if len(given := problem.entries("beta")) == len(unit):
         return size * relative
-    at_one = jnp.sum(jnp.sum(problem.anchors * unit, axis=1) * relative.T, axis=1)
+    at_one = jnp.sum(jnp.sum(problem.anchors * unit, axis=2) * relative.T, axis=1)
     return size * relative / jnp.where(np.isin(np.arange(len(unit)), given), 1, at_one)
 
 
@@ -127,7 +145,7 @@ def _student_correction(parameters: Parameters, problem: Problem, mean: Array) -
     That is exact whatever the normal model's weights, and nearly whitens them if it gives outliers little weight.
     """
     found = linear.draw(parameters[STANDARD].ravel(), problem.terms, problem.factors, parameters, problem.target - mean)
-    mean += sum(jnp.sum(term.basis * (found[term.name] - term.loc), axis=-1) for term in problem.terms)
+    mean += sum(jnp.sum(term.basis * (found[term.name] - term.loc), axis=-1).T for term in problem.terms)
     student = _noise(parameters, mean, problem.weight, parameters["degrees"])
-    normal = _noise(parameters, mean, problem.factors.weight.T, None)
+    normal = _noise(parameters, mean, problem.factors.weight, None)
     return student.log_prob(problem.target) - normal.log_prob(problem.target)

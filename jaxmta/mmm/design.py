@@ -49,8 +49,8 @@ def assemble(
     problem = Problem(
         shape=setup.shape,
         past=past,
-        target=np.nan_to_num(kpi - sum(term.basis @ term.loc for term in baseline.integrated)),
-        weight=weight,
+        target=np.nan_to_num(kpi - sum(term.basis @ term.loc for term in baseline.integrated)).T,
+        weight=weight.T,
         priors=tuple(sorted(sampled, key=lambda prior: prior.geos is not None)),
         terms=tuple(baseline.integrated),
         sampled_bases=baseline.sampled,
@@ -58,8 +58,9 @@ def assemble(
         anchors=anchors,
         log_spend=_log_spend(setup)[sorted(pooled)],
         experiments=experiments,
+        guess=pilot.guess(setup) if geos > 1 else None,
     )
-    return jax.tree.map(lambda leaf: np.asarray(leaf, dtype), problem)
+    return jax.tree.map(lambda leaf: np.asarray(leaf, dtype, order="C"), problem)
 
 
 def _noise_priors(chooser: priors.Chooser, setup: Setup, coefficients: int) -> list[Prior]:

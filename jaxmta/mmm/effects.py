@@ -15,10 +15,10 @@ Series = Float[chex.Array, "time geo channel"]
 
 
 class Past(NamedTuple):
-    """Each row's past, for the rows (period and geo) that have a full one. It is the same for every draw."""
+    """Each period's past, which is the same for every draw. Time is the last axis, the one that CPUs vectorise."""
 
-    media: Float[chex.Array, "channel lag row"]
-    frequency: Float[chex.Array, "some_channel lag row"] | None  # of the channels that have one
+    media: Float[chex.Array, "channel lag geo time"]
+    frequency: Float[chex.Array, "some_channel lag geo time"] | None  # of the channels that have one
 
 
 def by_lag(shape: Shape, media: Series, frequency: Series | None = None) -> Past:
@@ -26,7 +26,7 @@ def by_lag(shape: Shape, media: Series, frequency: Series | None = None) -> Past
 
     def arrange(series: chex.Array) -> chex.Array:
         chex.assert_rank(series, 3)
-        return lagged(series, shape.lags).transpose(3, 0, 1, 2).reshape(series.shape[2], shape.lags, -1)
+        return lagged(series, shape.lags).transpose(3, 0, 2, 1)
 
     if not shape.with_frequency:
         return Past(arrange(media), None)
@@ -44,44 +44,45 @@ def lag_weights(shape: Shape, parameters: Parameters, dtype: np.dtype) -> Float[
     return normalised(weights, axis=1)
 
 
-def frequency_effect(parameters: Parameters, frequency: Float[chex.Array, "some_channel _ _"]) -> Array:
+def frequency_effect(parameters: Parameters, frequency: Float[chex.Array, "some_channel _ _ _"]) -> Array:
     """What reaching a person this often is worth, against the channel's median frequency, which is 1."""
-    half, slope = (parameters[name][:, None, None] for name in FREQUENCY_ARGUMENTS)
+    half, slope = (parameters[name][:, None, None, None] for name in FREQUENCY_ARGUMENTS)
     return hill(frequency, half, slope) * (1 + half**slope)
 
 
-def carried(shape: Shape, parameters: Parameters, past: Past, many_draws: bool) -> Float[Array, "channel row"]:
+def carried(shape: Shape, parameters: Parameters, past: Past, many_draws: bool) -> Float[Array, "channel geo time"]:
     """Under `vmap` over `many_draws`, carryover is quickest as a matrix product; for the sampler's one, as a sum."""
-    weights = lag_weights(shape, parameters, past.media.dtype)
+    weights = jnp.broadcast_to(
+        lag_weights(shape, parameters, past.media.dtype)[..., None], (*past.media.shape[:2], 1, 1)
+    )
     if many_draws:
-        found = jnp.einsum("clr,clr->cr", past.media, weights, precision="highest")
+        found = jnp.einsum("clgt,cl->cgt", past.media, weights[..., 0, 0], precision="highest")
     else:
         found = jnp.sum(past.media * weights, axis=1)
     if past.frequency is None:
         return found
     some = np.array(shape.with_frequency)
     effective = past.media[some] * frequency_effect(parameters, past.frequency)
-    return found.at[some].set(jnp.sum(effective * jnp.broadcast_to(weights, (len(found), shape.lags, 1))[some], axis=1))
+    return found.at[some].set(jnp.sum(effective * weights[some], axis=1))
 
 
 def saturated(
     shape: Shape, parameters: Parameters, past: Past, many_draws: bool = False
-) -> Float[Array, "channel row"]:
+) -> Float[Array, "channel geo time"]:
     """Each channel's response at beta = 1."""
-    return apply(shape.saturation, carried(shape, parameters, past, many_draws)[:, None], parameters)[:, 0]
+    return apply(shape.saturation, carried(shape, parameters, past, many_draws), parameters)
 
 
 def carry(
     shape: Shape, parameters: Parameters, media: Series, frequency: Series | None = None
 ) -> Float[Array, "time-lags+1 geo channel"]:
     """The first half of `response`, which is linear in the media."""
-    found = carried(shape, parameters, by_lag(shape, media, frequency), many_draws=True)
-    return found.T.reshape(-1, *media.shape[1:])
+    return carried(shape, parameters, by_lag(shape, media, frequency), many_draws=True).T
 
 
 def saturate(shape: Shape, parameters: Parameters, values: Series) -> Float[Array, "time geo channel"]:
     """The second half of `response`, at beta = 1."""
-    return jnp.moveaxis(apply(shape.saturation, jnp.moveaxis(values, -1, 0), parameters), 0, -1)
+    return apply(shape.saturation, values.T, parameters).T
 
 
 def response(
@@ -103,7 +104,8 @@ def earned(
     frequency: Series | None = None,
 ) -> Float[Array, "*kinds geo channel"]:
     """The response, summed over time with the worth of a unit of it in each row."""
-    return jnp.sum(worth[..., None] * response(shape, parameters, media, frequency), axis=-3)
+    unit = saturated(shape, parameters, by_lag(shape, media, frequency), many_draws=True)
+    return parameters["beta"] * jnp.einsum("cgt,...tg->...gc", unit, worth, precision="highest")
 
 
 def incremental(

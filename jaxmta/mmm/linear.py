@@ -88,12 +88,12 @@ def factorise(terms: Sequence[Term], weight: Float[np.ndarray, "time geo"]) -> F
 
 
 def log_marginal(
-    terms: Sequence[Term], factors: Factors, parameters: Parameters, residual: Float[Array, "time geo"]
+    terms: Sequence[Term], factors: Factors, parameters: Parameters, residual: Float[Array, "geo time"]
 ) -> Float[Array, ""]:
     """The log density of what the sampled parts leave of the KPI, with every term integrated out."""
     noise, known = parameters["noise"], factors.weight > 0
     constant = jnp.log(jnp.where(known, factors.weight / (2 * np.pi), 1)).sum() - jnp.log(factors.local_precision).sum()
-    deviance = _deviance(factors, residual.T, noise, _ridge(terms, parameters))
+    deviance = _deviance(factors, residual, noise, _ridge(terms, parameters))
     return (constant - deviance) / 2 - known.sum() * jnp.log(noise)
 
 
@@ -102,12 +102,12 @@ def draw(
     terms: Sequence[Term],
     factors: Factors,
     parameters: Parameters,
-    residual: Float[Array, "time geo"],
+    residual: Float[Array, "geo time"],
 ) -> dict[str, Array]:
     """The terms' coefficients, from their exact conditional distribution, given standard normal numbers."""
     by_geo, main, rest = _blocks(terms)
     shock = parameters["noise"] * normal
-    mode = _solve(factors, residual.T, _ridge(terms, parameters), shock)
+    mode = _solve(factors, residual, _ridge(terms, parameters), shock)
     size = len(factors.main)
     shared = jnp.concatenate([dot(factors.rotation, mode.shared[:size]), mode.shared[size:]])
     local = dot(factors.local_rotation, mode.local)

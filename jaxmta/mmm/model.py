@@ -35,12 +35,12 @@ class Model:
 
     Attributes:
         carryover: "geometric", "delayed", "weibull" or a `Part`.
-        saturation: "hill", "logistic", "michaelis_menten", "power" or a `Part`.
+        saturation: "knee", "hill", "logistic", "michaelis_menten", "power" or a `Part`.
         max_lag: How long media acts, the period of the spend included; two periods at least.
         roas: `{channel: (low, high)}`, a range that you are 90% sure holds its ROAS.
         signs: `{control: "positive" or "negative"}`, for a promotion or a price.
         trend: "smooth" (a line and a slowly changing curve), "linear", "power" or None.
-        harmonics: Yearly Fourier terms, as far as the period allows.
+        harmonics: Yearly Fourier terms, as far as the period allows: by default 16, or 3 with geos.
         weekday: Whether daily data gets an effect for each day of the week.
         holidays: A country's code, such as "US" or "DE-BY", or `{name: dates}`.
         noise: "normal", or "student_t" where the KPI has outliers.
@@ -51,12 +51,12 @@ class Model:
     """
 
     carryover: str | Part | Mapping[str, str | Part] = "geometric"
-    saturation: str | Part | Mapping[str, str | Part] = "hill"
+    saturation: str | Part | Mapping[str, str | Part] = "knee"
     max_lag: str | Mapping[str, str] = "8w"
     roas: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     signs: Mapping[str, Literal["positive", "negative"]] = field(default_factory=dict)
     trend: Literal["smooth", "linear", "power"] | None = "smooth"
-    harmonics: int = 8
+    harmonics: int | None = None
     weekday: bool = True
     holidays: str | Mapping[str, Sequence[Any]] | None = None
     noise: Literal["normal", "student_t"] = "normal"
@@ -69,7 +69,7 @@ class Model:
         check_choice("noise", self.noise, ("normal", "student_t"))
         check_choice("media_scale", self.media_scale, MEDIA_SCALES)
         check_choice("kpi_scale", self.kpi_scale, KPI_SCALES)
-        check_count("harmonics", self.harmonics, least=0, most=100)
+        check_count("harmonics", 0 if self.harmonics is None else self.harmonics, least=0, most=100)
         for option, form in {
             "priors": "parameter: distribution",
             "roas": "channel: range",

@@ -54,7 +54,9 @@ FREQUENCY = {
     "frequency_half": unchecked(dist.LogNormal, -0.2, 0.6),
     "frequency_slope": unchecked(dist.LogNormal, 0.7, 0.4),
 }
+_KNEE = {"slope": unchecked(dist.LogNormal, 0.05, 0.2), "sharpness": unchecked(dist.LogNormal, 0.45, 0.4)}
 SATURATIONS = {
+    "knee": Part(transforms.knee, _HALF | _KNEE),
     "hill": Part(transforms.hill, _HALF | {"slope": unchecked(dist.LogNormal, 0.15, 0.3)}),
     "logistic": Part(transforms.logistic, _HALF),
     "michaelis_menten": Part(transforms.michaelis_menten, _HALF),

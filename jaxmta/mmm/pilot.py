@@ -1,12 +1,16 @@
 """A rough linear model, fitted before sampling, which sets the scales that the real one takes as given."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxmta.mmm import baseline
 from jaxmta.mmm.frame import Setup
+from jaxmta.mmm.problem import Guess
 
+_RETENTION = 0.35
 _FEWEST_SPARE_ROWS = 5
 _ROWS_OF_PRIOR = 10  # a geo's noise is shrunk towards all geos' as if by this many rows
 
@@ -15,8 +19,8 @@ def noise_by_geo(setup: Setup) -> np.ndarray:
     """Each geo's noise per head, relative to the others'. Small geos are noisier, and should count for less."""
     if len(setup.data.geos) < 2:
         return np.ones(1)
-    weight = _robust_weights(setup) if setup.model.noise == "student_t" else 1.0
-    errors, spare = _errors(setup, weight * ~np.isnan(setup.scaled_kpi))
+    weight = outlier_weights(setup)
+    *_, errors, spare = _fit(setup, _with_controls(setup), weight)
     squares = np.nansum(weight * errors**2, axis=0)
     if spare.min() < _FEWEST_SPARE_ROWS or not (usual := np.median(squares / spare)) > 1e-12:
         return np.ones(len(spare))
@@ -24,8 +28,8 @@ def noise_by_geo(setup: Setup) -> np.ndarray:
 
 
 def outlier_weights(setup: Setup) -> np.ndarray:
-    """[fitted period, geo]: near 1 for most rows, and near 0 for outliers."""
-    return _robust_weights(setup) if setup.model.noise == "student_t" else np.ones_like(setup.scaled_kpi)
+    """[fitted period, geo]: 0 where the KPI is unknown, and otherwise 1; under Student-t noise, less for outliers."""
+    return _robust_weights(setup) if setup.model.noise == "student_t" else 1.0 * ~np.isnan(setup.scaled_kpi)
 
 
 def control_scale(setup: Setup, controls: np.ndarray) -> float:
@@ -48,37 +52,62 @@ def control_scale(setup: Setup, controls: np.ndarray) -> float:
     return float(scales[deviance.argmin()]) if deviance.any() else 1.0
 
 
+def guess(setup: Setup) -> Guess:
+    """How far each geo's media effects are from the channel's, as a share of it."""
+    columns, weight = _with_controls(setup), outlier_weights(setup)
+    fit, media = _fit(setup, columns, weight), slice(len(setup.data.names))
+    noise = np.nansum(weight * fit.errors**2, axis=0) / fit.spare.clip(1)
+    precision = (fit.spare >= _FEWEST_SPARE_ROWS)[:, None] / (noise[:, None].clip(1e-9) * fit.variance[:, media])
+    common = np.sum(precision * fit.coefficients[:, media], axis=0) / precision.sum(axis=0).clip(1e-9)
+    common = common.clip(1e-9)
+    return Guess((fit.coefficients[:, media] / common - 1).clip(-1, 1), precision * common**2)
+
+
+class _Fit(NamedTuple):
+    coefficients: np.ndarray  # [geo, column]
+    variance: np.ndarray  # of each, for noise of 1; huge for a column that is not identified
+    errors: np.ndarray  # [period, geo]
+    spare: np.ndarray  # each geo's rows, less its coefficients
+
+
 def _regressors(setup: Setup) -> np.ndarray:
-    """[geo, fitted period, column]: the slowest baseline terms, and the raw media."""
-    plain = dataclasses.replace(setup.model, trend="linear", harmonics=2)
-    bases = baseline.bases(Setup(setup.data, plain, setup.frame), setup.frame.periods)
-    media = setup.data.media[setup.frame.periods] / setup.frame.media_scale
-    slow = [
-        np.repeat(basis, media.shape[1], axis=1) for name, basis in bases.items() if name not in ("period", "holidays")
-    ]
-    return np.concatenate([*slow, media], axis=-1).swapaxes(0, 1)
+    """[geo, fitted period, column]: media under a usual carryover and saturation, and the slowest baseline terms."""
+    data, frame = setup.data, setup.frame
+    plain = Setup(data, dataclasses.replace(setup.model, trend="linear", harmonics=2), frame)
+    slow = [basis for name, basis in baseline.bases(plain, frame.periods).items() if name not in ("period", "holidays")]
+    media = (data.media / frame.media_scale)[frame.first - frame.lags + 1 : frame.last + 1]
+    weights = _RETENTION ** (np.arange(frame.lags)[::-1] * data.calendar.days / 7)
+    carried = sliding_window_view(media, frame.lags, axis=0) @ (weights / weights.sum())
+    columns = [carried / (1 + carried), *(np.repeat(basis, len(data.size), axis=1) for basis in slow)]
+    return np.concatenate(columns, axis=-1).swapaxes(0, 1)
 
 
-def _errors(setup: Setup, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pilot's errors, less what all geos share in a period, and each geo's rows to spare."""
+def _with_controls(setup: Setup) -> np.ndarray:
     controls = baseline.control_bases(setup, setup.data.control_values[setup.frame.periods]).values()
-    columns = np.concatenate([_regressors(setup), *(basis.swapaxes(0, 1) for basis in controls)], axis=-1)
-    errors, spare = [], []
-    for kpi, root, own in zip(setup.scaled_kpi.T, np.sqrt(weight.T), columns, strict=True):
-        fitted, _, rank, _ = np.linalg.lstsq(own * root[:, None], np.nan_to_num(kpi) * root)
-        errors.append(kpi - own @ fitted)
-        spare.append(np.sum(root > 0) - rank)
-    found = np.column_stack(errors)
-    if len(errors) > 4:
-        found -= np.ma.median(np.ma.masked_invalid(found), axis=1, keepdims=True).filled(0)
-    return found, np.array(spare)
+    return np.concatenate([_regressors(setup), *(basis.swapaxes(0, 1) for basis in controls)], axis=-1)
+
+
+def _fit(setup: Setup, columns: np.ndarray, weight: np.ndarray) -> _Fit:
+    """Least squares in each geo; with five or more, once more after taking out what they share in each period."""
+    weighted, kpi = columns.mT * weight.T[:, None], setup.scaled_kpi
+    covariance = np.linalg.inv(weighted @ columns + 1e-6 * np.eye(columns.shape[-1]))
+    for again in (True, False)[len(columns) < 5 :]:
+        coefficients = covariance @ (weighted @ np.nan_to_num(kpi.T)[..., None])
+        errors = kpi - (columns @ coefficients)[..., 0].T
+        if again:
+            kpi = kpi - np.nansum(errors, axis=1, keepdims=True) / np.isfinite(errors).sum(axis=1, keepdims=True).clip(
+                1
+            )
+    variance = np.diagonal(covariance, axis1=1, axis2=2)
+    rank = np.round(np.sum(1 - 1e-6 * variance, axis=1))
+    return _Fit(coefficients[..., 0], variance, errors, np.sum(weight > 0, axis=0) - rank)
 
 
 def _robust_weights(setup: Setup) -> np.ndarray:
     """Iteratively reweighted least squares, for Student-t noise with 8 degrees of freedom."""
-    weight = 1.0 * ~np.isnan(setup.scaled_kpi)
+    columns, weight = _with_controls(setup), 1.0 * ~np.isnan(setup.scaled_kpi)
     for _ in range(6):
-        errors, _ = _errors(setup, weight)
+        errors = _fit(setup, columns, weight).errors
         scale = np.maximum(1.4826 * np.nanmedian(np.abs(errors), axis=0), 1e-6)
         weight = np.nan_to_num(9 / (8 + np.square(errors / scale)))
     return weight

@@ -14,6 +14,7 @@ def preset(name: Literal["paper", "adstock", "hill_adstock", "carryover"]) -> Mo
     if name == "paper":
         return Model(
             carryover="delayed",
+            saturation="hill",
             max_lag="13w",
             trend=None,
             harmonics=0,

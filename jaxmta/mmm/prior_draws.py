@@ -16,7 +16,7 @@ def draw(problem: Problem, random: np.random.Generator, count: int) -> dict[str,
     found = gather(priors, [distributions.draw(p.distribution, (count, *p.shape), random) for p in priors])
     found |= posterior.each(_derived, problem.shape, found, problem)
     for term in problem.terms:
-        normal = random.standard_normal((*[problem.target.shape[1]] * term.by_geo, len(term.scale), count))
+        normal = random.standard_normal((*[len(problem.target)] * term.by_geo, len(term.scale), count))
         found[term.name] = term.loc + term.scale * np.moveaxis(normal * found.get(term.amplitude or "", 1), -1, 0)
     return found
 

@@ -12,9 +12,27 @@ from jaxmta.mmm.model import Model, refuse_unknown
 from jaxmta.mmm.parts import FREQUENCY, unchecked
 from jaxmta.mmm.problem import Prior
 
-_POSITIVE = ("noise", "degrees", "half", "slope", "exponent", "amplitude", "spread", "delay_scale", "delay_shape")
-_DATA_DEPENDENT = ("weekday", "controls", "beta_spread", "period_amplitude", *FREQUENCY)  # data may have none of these
-_RESERVED = {"intercept", "trend", "curve", "season", "weekday", "holidays", "period", "controls", "standard"}
+_POSITIVE = (
+    "noise",
+    "degrees",
+    "half",
+    "slope",
+    "sharpness",
+    "exponent",
+    "amplitude",
+    "spread",
+    "delay_scale",
+    "delay_shape",
+)
+_DATA_DEPENDENT = (
+    "weekday",
+    "controls",
+    "beta_spread",
+    "period_amplitude",
+    "peaks_amplitude",
+    *FREQUENCY,
+)  # data may have none of these
+_RESERVED = {"intercept", "trend", "curve", "season", "peaks", "weekday", "holidays", "period", "controls", "standard"}
 
 
 class Chooser:
@@ -88,7 +106,7 @@ def of_geos(chooser: Chooser, name: str, labels: Sequence[str], geos: int) -> li
     """Partial pooling: each geo has exp(spread x deviation) times a parameter's common value."""
     if geos < 2:
         return []
-    spread = chooser.by_channel(f"{name}_spread", dict.fromkeys(labels, unchecked(dist.HalfNormal, 0.5)), labels)
+    spread = chooser.by_channel(f"{name}_spread", dict.fromkeys(labels, unchecked(dist.LogNormal, -1.3, 0.7)), labels)
     return [*spread, Prior(f"{name}_deviation", unchecked(dist.Normal, 0.0, 1.0), tuple(range(len(labels))), geos)]
 
 

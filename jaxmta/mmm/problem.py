@@ -33,11 +33,6 @@ class Prior:
     def shape(self) -> tuple[int, ...]:
         return (() if self.geos is None else (self.geos,)) + (() if self.entries is None else (len(self.entries),))
 
-    @property
-    def site(self) -> str:
-        """Its name in the numpyro model."""
-        return f"{self.name}:{self.entries[0]}" if self.entries and self.entries[0] else self.name
-
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -45,8 +40,15 @@ class Experiments:
     """Lift tests. Each is a weighted sum of its channel's response over the extra rows."""
 
     channels: tuple[int, ...] = field(metadata={"static": True})
-    weights: Float[chex.Array, "test extra geo"]
+    weights: Float[chex.Array, "test geo extra"]
     lift: Float[chex.Array, "test"]  # this and the weights are in standard errors
+
+
+class Guess(NamedTuple):
+    """What a pilot model makes of each geo's log beta, less the channel's. It changes no posterior."""
+
+    estimate: Float[chex.Array, "geo channel"]
+    information: Float[chex.Array, "geo channel"]  # the inverse of its variance
 
 
 class Problem(NamedTuple):
@@ -58,15 +60,16 @@ class Problem(NamedTuple):
 
     shape: Shape
     past: Past
-    target: Float[chex.Array, "time geo"]  # the KPI, less the terms' prior means
-    weight: Float[chex.Array, "time geo"]  # each row's precision, 0 where the KPI is unknown or held out
+    target: Float[chex.Array, "geo time"]  # the KPI, less the terms' prior means
+    weight: Float[chex.Array, "geo time"]  # each row's precision, 0 where the KPI is unknown or held out
     priors: tuple[Prior, ...]  # those with geos last
     terms: tuple[linear.Term, ...]
     sampled_bases: dict[str, Float[chex.Array, "time geo column"]]  # of terms that are not integrated out
     factors: linear.Factors
-    anchors: Float[chex.Array, "channel time+extra geo"]  # sum a response to its share of the KPI, or to its ROAS
+    anchors: Float[chex.Array, "channel geo time+extra"]  # sum a response to its share of the KPI, or to its ROAS
     log_spend: Float[chex.Array, "pooled_channel"]
     experiments: Experiments | None
+    guess: Guess | None
 
     @property
     def size(self) -> int:
@@ -77,6 +80,12 @@ class Problem(NamedTuple):
     def dense(self) -> int:
         """How many of them, from the first, get a dense mass matrix."""
         return sum(math.prod(prior.shape) for prior in self.priors if prior.geos is None)
+
+    def site(self, prior: Prior) -> str:
+        """A prior's name in the numpyro model. If a parameter has several, the later ones add their first entry."""
+        if not prior.entries or prior.entries[0] == self.entries(prior.name)[0]:
+            return prior.name
+        return f"{prior.name}:{prior.entries[0]}"
 
     def entries(self, name: str) -> list[int]:
         """The channels that have a sampled parameter."""

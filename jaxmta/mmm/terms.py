@@ -16,7 +16,7 @@ from jaxmta.mmm.parts import unchecked
 from jaxmta.mmm.problem import Prior
 
 FLAT = 1000.0  # a prior scale, in noise standard deviations, that leaves a term to the data
-_AMPLITUDES = {"period": 0.2}  # in the KPI's standard deviation; the others have 1
+_AMPLITUDES = {"peaks": 0.2, "period": 0.2}  # in the KPI's standard deviation; the others have 1
 
 
 class Terms(NamedTuple):

@@ -65,6 +65,22 @@ def hill(media: ArrayLike, half: ArrayLike, slope: ArrayLike) -> Array:
     return jnp.where(active, jax.nn.sigmoid(slope * (log_media - jnp.log(half))), 0)
 
 
+def knee(media: ArrayLike, half: ArrayLike, slope: ArrayLike, sharpness: ArrayLike) -> Array:
+    """(1 + (2^sharpness - 1) (media / half)^-(slope x sharpness))^(-1 / sharpness), a Hill curve with a free knee.
+
+    It starts as media^slope and is 1/2 at `half`, whatever the sharpness. A sharpness of 1 gives Hill's curve; with
+    a slope of 1, a sharpness of 2 is near the logistic one. A Hill curve can level off sooner only by growing an
+    S-shaped foot, which biases ROAS.
+
+    >>> knee(jnp.array([0.0, 2.0]), half=2.0, slope=1.0, sharpness=3.0).round(3).tolist()
+    [0.0, 0.5]
+    """
+    active, log_media = _log_where_active(media)
+    exponent = jnp.log(jnp.exp2(sharpness) - 1) - jnp.multiply(slope, sharpness) * (log_media - jnp.log(half))
+    capped = jnp.minimum(exponent, 40)  # beyond it the 1 is lost; this is much quicker than softplus
+    return jnp.where(active, jnp.exp((capped - exponent - jnp.log(1 + jnp.exp(capped))) / sharpness), 0)
+
+
 def logistic(media: ArrayLike, half: ArrayLike) -> Array:
     """(1 - e^-x) / (1 + e^-x) with x = log(3) media / half: nearly straight at first, then a sharp knee."""
     return jnp.tanh(math.atanh(0.5) * jnp.divide(media, half))

@@ -45,9 +45,9 @@ def test_marginal_and_conditional_are_those_of_the_dense_gaussian(geos, amplitud
     covariance = np.linalg.inv(design.T * precision @ design + np.diag(spread**-2))
     with jax.enable_x64(True):
         factors, parameters = linear.factorise(terms, weight), jax.tree.map(jnp.asarray, PARAMETERS)
-        marginal = jax.jit(linear.log_marginal)(terms, factors, parameters, residual)
+        marginal = jax.jit(linear.log_marginal)(terms, factors, parameters, residual.T)
         normals = np.vstack([np.zeros(len(spread)), np.eye(len(spread))])
-        found = jax.jit(jax.vmap(lambda z: linear.draw(z, terms, factors, parameters, residual)))(normals)
+        found = jax.jit(jax.vmap(lambda z: linear.draw(z, terms, factors, parameters, residual.T)))(normals)
     wanted = multivariate_normal(cov=design * spread**2 @ design.T + np.diag(1 / precision)).logpdf(values)
     assert float(marginal) == pytest.approx(wanted, rel=1e-9)
     mean, *shifted = np.hstack([np.reshape(found[term.name], (len(normals), -1)) for term in terms])

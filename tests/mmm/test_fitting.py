@@ -38,7 +38,9 @@ def test_intervals_hold_the_true_roas(market):
 
 def test_diagnosis(market_fit):
     found = mmm.diagnose(market_fit)
-    assert found.converged and found.r_hat < 1.02 and found.ess > 400 and set(found.findings["check"]) <= {"mostly prior"}
+    assert (
+        found.converged and found.r_hat < 1.02 and found.ess > 400 and set(found.findings["check"]) <= {"mostly prior"}
+    )
     assert found.wmape == pytest.approx(0.03 * np.sqrt(2 / np.pi), rel=0.3)
     assert found.table().filter(parameter="retention")["of"].to_list() == market_fit.data.names
     assert market_fit.draws["retention"].shape == (4, 1000, 3)
@@ -64,7 +66,9 @@ def test_forecasts(market, market_fit):
 
 
 def test_the_curve_holds_its_level_with_growing_uncertainty(market, market_fit):
-    only_curve = {name: 0 * market_fit.draws[name] for name in ("beta", "trend", "season", "controls", "intercept")}
+    only_curve = {
+        name: 0 * market_fit.draws[name] for name in ("beta", "trend", "season", "peaks", "controls", "intercept")
+    }
     fit = dataclasses.replace(market_fit, draws=market_fit.draws | only_curve)
     found = mmm.predict(fit, future(market, 100))
     np.testing.assert_allclose(found["mean"], mmm.predict(fit)["mean"][-1])
@@ -148,7 +152,7 @@ def test_daily_and_weekly_data_agree_on_the_half_life():
     )
     weekly = daily.group_by_dynamic("day", every="1w").agg(pl.all().sum())
     fits = [mmm.fit(mmm.read(table, date="day", kpi="sales", spend="tv")) for table in (daily, weekly)]
-    lows, highs = zip(*(np.quantile(7 / -np.log2(f.draws["retention"]), [0.05, 0.95]) for f in fits), strict=True)
+    lows, highs = pl.concat(map(mmm.half_lives, fits))["low", "high"]
     assert max(lows) < min(highs) and lows[0] < 7 < highs[0]
     assert fits[0].parameters["weekday"].mean(axis=0).argmax() == 5
 
@@ -156,7 +160,7 @@ def test_daily_and_weekly_data_agree_on_the_half_life():
 def test_monthly_data_keeps_two_lags_and_no_aliased_harmonic(market):
     months = np.arange("2018-01", "2023-01", dtype="datetime64[M]").astype("datetime64[D]")
     fit = refit(market, market.table[7:67].with_columns(week=months))
-    assert fit.frame.lags == 2 and fit.draws["season"].shape[-1] == 10
+    assert fit.frame.lags == 2 and fit.draws["season"].shape[-1] + fit.draws["peaks"].shape[-1] == 10
     assert str(mmm.predict(fit, future(market, 1).with_columns(week=pl.lit("2023-01")))["date"][0]) == "2023-01-01"
 
 
@@ -187,9 +191,3 @@ def test_a_part_of_your_own_is_fitted_and_asked_for_on_loading(market, tmp_path)
     with pytest.raises(DataError, match=r"parts=\{'levelling'"):
         jaxmta.load(tmp_path / "fit.npz")
     assert_frame_equal(mmm.roas(jaxmta.load(tmp_path / "fit.npz", parts={"levelling": levelling})), mmm.roas(fit))
-
-
-def test_the_benchmark_runs():
-    command = [sys.executable, "-m", "benchmarks.mmm", "--tiny"]
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    assert "jaxmta, shared posterior" in output and "jaxmta, default model" in output

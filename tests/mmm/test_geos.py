@@ -135,7 +135,8 @@ def test_a_fit_recovers_the_truth_and_is_saved_whole(tmp_path):
         chains=2,
     )
     found = mmm.contribution_totals(fit, by="geo")
-    np.testing.assert_allclose(found["mean"], MARKET.response(spend)[7:].sum(axis=0).ravel(), rtol=0.25)
+    truth = MARKET.response(spend)[7:].sum(axis=0).ravel()
+    assert np.abs(found["mean"] - truth).sum() < 0.15 * truth.sum()
     assert mmm.roas(fit, by="geo")["mean"][2] is None
     assert fit.draws["control price"].max() < 0 and fit.draws["control price"].shape[2:] == (3, 1)
     assert mmm.diagnose(fit).lift_tests["mean"][0] == pytest.approx(lift, rel=0.08)

@@ -30,6 +30,9 @@ def test_curves_have_their_closed_forms():
     np.testing.assert_allclose(mmm.hill(jnp.array([1.0, 2.0, 4.0]), 2.0, 2.0), [0.2, 0.5, 0.8], rtol=1e-6)
     np.testing.assert_allclose(mmm.power(jnp.array([0.0, 4.0]), 0.5), [0, 2], rtol=1e-6)
     np.testing.assert_allclose(mmm.delayed(jnp.arange(4.0), 0.5, 1.0), [0.5, 1, 0.5, 0.0625], rtol=1e-6)
+    media = np.array([0, 1e-9, 0.3, 2, 50])
+    np.testing.assert_allclose(mmm.knee(media, 2.0, 1.5, 1.0), mmm.hill(media, 2.0, 1.5), rtol=1e-5)
+    np.testing.assert_allclose(mmm.knee(media, 1.0, 1.0, 4.0), media / (media**4 + 15) ** 0.25, rtol=1e-5)
     assert np.isnan(mmm.hill(np.nan, 1.0, 1.0))
 
 
@@ -37,7 +40,7 @@ def test_curves_have_their_closed_forms():
 def test_no_carryover_gives_no_response_and_finite_gradients(spend, retention, lags):
     def effect(spend, retention, half, slope):
         carried = mmm.carryover(spend, mmm.geometric(jnp.arange(lags), retention))
-        return mmm.hill(carried, half, slope), carried
+        return mmm.hill(carried, half, slope) + mmm.knee(carried, half, slope, 8 * slope), carried
 
     arguments = jnp.array(spend, jnp.float32), retention, 1.0, 0.5
     response, carried = jax.jit(effect)(*arguments)
@@ -56,8 +59,12 @@ MEDIA = np.linspace(0.5, 2, 4)
 CORE = {
     "carryover": lambda x: mmm.carryover(x, x[:3] ** 2),
     "hill": lambda x: mmm.hill(x, x[0], x[1]),
+    "knee": lambda x: mmm.knee(x, x[0], x[1], x[2]),
     "power": lambda x: mmm.power(x, x[0]),
     "geometric": lambda x: mmm.geometric(jnp.arange(3), x[0] / 4),
+    "weibull": lambda x: mmm.weibull(jnp.arange(3), x[0], x[1]),
+    "logistic": lambda x: mmm.logistic(x, x[0]),
+    "michaelis_menten": lambda x: mmm.michaelis_menten(x, x[0]),
     "delayed": lambda x: mmm.delayed(jnp.arange(3), x[0] / 4, x[1]),
     "response": lambda x: mmm.response(SHAPE, draw(x[0] / 4, x[1], x[2], x[3]), x[:, None, None]),
     "incremental": lambda x: mmm.incremental(
