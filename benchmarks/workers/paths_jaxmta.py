@@ -4,10 +4,13 @@ import sys
 
 from stopwatch import report, timed
 
+source, task = sys.argv[1:]
 with timed("import_s"):
     from jaxmta import attribution
 
-source, task = sys.argv[1:]
+    if task not in ("rules", "markov_1"):
+        import scipy.sparse  # noqa: F401 (a higher order would otherwise load it)
+
 runs = ["cold_s"]
 if source.endswith(".parquet"):
     import pandas as pd

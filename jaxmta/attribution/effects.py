@@ -17,7 +17,7 @@ from jaxmta.attribution.resampling import Resampled
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-_BATCH_CELLS = 2**21
+_BATCH, _FEW_STATES = 8, 2**15
 _SLOPE_TOLERANCE = 1e-5
 
 
@@ -69,7 +69,8 @@ class HigherOrder:
 
     def __init__(self, chain: Chain, channels: int) -> None:
         self.chain = chain
-        self.batches = np.array_split(np.arange(channels), -(-channels // max(_BATCH_CELLS // chain.states, 8)))
+        width = _BATCH if chain.states > _FEW_STATES else _BATCH * _FEW_STATES // chain.states
+        self.batches = np.array_split(np.arange(channels), -(-channels // width))
 
     def effects(self, flows: np.ndarray, payoffs: np.ndarray) -> tuple[np.ndarray, float]:
         """The effects, and a bound on their error."""

@@ -113,21 +113,30 @@ def _rows(
 ) -> tuple[Rows, Counter[str], Habits]:
     """Deal the events by user, and cut each shard of users into journeys."""
     text_ids = any(log.text_ids for log in logs)
+    counts: Counter[str] = Counter()
+    habits: list[Habits] = []
     with Shards() as shards:
         with progress.bar("Reading", None, "row") as bar:
             for dealt in (dealt for log in logs for dealt in log.frames(text_ids, conversion_is_touch)):
                 shards.add(dealt)
                 bar.update(len(dealt.frame))
+        for log in logs:
+            counts.update(log.counts)
+        if counts["rows"] == counts["other_rows"]:
+            raise DataError("no row names a channel or is a conversion. Check `channel` and `conversion`.")
         cuts = Cuts(lookback, gap, _days_end(logs))
         clock = functools.reduce(Clock.shared_with, (clock for log in logs for clock in log.clocks))
-        parts = threads.each(lambda shard: cut(shards[shard], cuts, clock), shards.finish(), "Journeys")
-    rows, counts, habits = zip(*parts, strict=True)
-    total: Counter[str] = Counter()
-    for each in (*(log.counts for log in logs), *counts):
-        total.update(each)
-    if not total["users"]:
-        raise DataError("no row names a channel or is a conversion. Check `channel` and `conversion`.")
-    return concatenate(rows), total, Habits(*np.sum(habits, axis=0))
+
+        def parts(numbers: range) -> Iterator[Rows]:
+            with progress.bar("Journeys", len(numbers), "shard") as bar:
+                for rows, own, seen in threads.stream(lambda shard: cut(shards[shard], cuts, clock), numbers):
+                    counts.update(own)
+                    habits.append(seen)
+                    bar.update()
+                    yield rows
+
+        rows = concatenate(parts(shards.finish()), counts["rows"] - counts["other_rows"])
+    return rows, counts, Habits(*np.sum(habits, axis=0))
 
 
 def _days_end(logs: Sequence[EventTable]) -> bool:

@@ -140,9 +140,9 @@ def _added(first: Journeys, second: Journeys) -> Journeys:
         raise DataError("only one of these journeys has values. Read both with `value`, or both without.")
     if first.ordered != second.ordered:
         raise DataError("only one of these journeys has its touches in order. Read both in the same way.")
-    later = second.rows()
+    earlier, later = first.rows(), second.rows()
     later = later._replace(paths=Paths(later.paths.channel + len(first.channels), later.paths.lengths))
-    rows = concatenate([first.rows(), later])
+    rows = concatenate([earlier, later], sum(len(each.paths) + len(each.paths.channel) for each in (earlier, later)))
     doubts = _shared_users(rows.details["user"], len(first.row_path)) if rows.timeline else []
     for message in doubts:
         warn(message)

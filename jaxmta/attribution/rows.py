@@ -1,13 +1,12 @@
 """Journeys as they were read: a row for each journey of an event log, or for each row of another table."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from jaxmta import threads
 from jaxmta.attribution.paths import Paths
 from jaxmta.errors import DataError
 from jaxmta.records import record
@@ -102,22 +101,39 @@ class Rows(NamedTuple):
         return self._replace(paths=self.paths.keep(touches), timeline=timeline)
 
 
-def concatenate(parts: Sequence[Rows]) -> Rows:
-    """One after another. They have times only if every part has."""
-    if len(parts) == 1:
-        return parts[0]
-    timelines = [part.timeline for part in parts if part.timeline]
-    timed = len(timelines) == len(parts)
-    arrays = [(part.paths.channel, part.paths.lengths, *part.weights) for part in parts]
-    columns = [*zip(*arrays, strict=True), *zip(*((line.end, line.age) for line in timelines if timed), strict=True)]
-    channel, lengths, conversions, nulls, value, *times = threads.each(np.concatenate, columns, "Journeys")
+def concatenate(parts: Iterable[Rows], most: int) -> Rows:
+    """One after another, with times if every part has them. There are at `most` this many rows, and touches.
+
+    Each part is copied as it comes, so that the parts and the whole are never in memory together.
+    """
+    arrays = [_Filling(most, dtype) for dtype in (np.int32, np.int64, float, float, float, np.int64, np.int64)]
+    details, touch_details, clocks = [], [], []
+    for paths, weights, kept, timeline in parts:
+        for array, values in zip(arrays, (paths.channel, paths.lengths, *weights, *(timeline or ())[:2]), strict=False):
+            array.extend(values)
+        details.append((kept, len(paths)))
+        if timeline:
+            touch_details.append((timeline.details, len(paths.channel)))
+            clocks.append(timeline.clock)
+    channel, lengths, conversions, nulls, value, end, age = (array.finished() for array in arrays)
     timeline = None
-    if timed:
-        clock = functools.reduce(Clock.shared_with, (line.clock for line in timelines))
-        kept = _stack([line.details for line in timelines], [line.age for line in timelines])
-        timeline = Timeline(times[0], times[1], kept, clock)
-    details = _stack([part.details for part in parts], [part.paths.lengths for part in parts])
-    return Rows(Paths(channel, lengths), Weights(conversions, nulls, value), details, timeline)
+    if len(clocks) == len(details):
+        timeline = Timeline(end, age, _stack(touch_details), functools.reduce(Clock.shared_with, clocks))
+    return Rows(Paths(channel, lengths), Weights(conversions, nulls, value), _stack(details), timeline)
+
+
+class _Filling:
+    """An array that is filled from the front. What is never filled takes no memory."""
+
+    def __init__(self, most: int, dtype: type) -> None:
+        self._array, self._size = np.empty(most, dtype), 0
+
+    def extend(self, values: np.ndarray) -> None:
+        self._array[self._size : self._size + len(values)] = values
+        self._size += len(values)
+
+    def finished(self) -> np.ndarray:
+        return self._array[: self._size]
 
 
 def with_user(user: pl.Series, kept: Columns) -> Columns:
@@ -129,12 +145,11 @@ def take_columns(columns: Columns, rows: np.ndarray) -> Columns:
     return {name: column.gather(rows) for name, column in columns.items()}
 
 
-def _stack(parts: Sequence[Columns], as_long_as: Sequence[np.ndarray]) -> Columns:
-    """Columns laid end to end, empty where a part lacks them."""
+def _stack(parts: Sequence[tuple[Columns, int]]) -> Columns:
+    """Columns of these heights laid end to end, empty where a part lacks them."""
 
     def column(name: str) -> pl.Series:
-        sized = zip(parts, map(len, as_long_as), strict=True)
-        pieces = (part[name] if name in part else pl.Series().clear(size) for part, size in sized)
+        pieces = (part[name] if name in part else pl.Series().clear(height) for part, height in parts)
         return pl.concat([piece.to_frame(name) for piece in pieces], how="vertical_relaxed").to_series()
 
-    return {name: column(name) for name in dict.fromkeys(name for part in parts for name in part)}
+    return {name: column(name) for name in dict.fromkeys(name for part, _ in parts for name in part)}
