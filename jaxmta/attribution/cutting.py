@@ -29,10 +29,24 @@ class Cuts(NamedTuple):
 
 
 class Habits(NamedTuple):
-    """Counts of users, which show whether a conversion flag was meant for the row or for the user."""
+    """What shows that a log is misread.
+
+    Attributes:
+        with_both_kinds: how often a user's row of one kind, conversion or not, follows one of the other.
+        converting_twice_running: the users who do.
+        busiest: the most events that one user has, and that user.
+    """
 
     with_both_kinds: int
     converting_twice_running: int
+    busiest: tuple[int, object]
+
+    def joined(self, other: "Habits") -> "Habits":
+        return Habits(
+            self.with_both_kinds + other.with_both_kinds,
+            self.converting_twice_running + other.converting_twice_running,
+            max(self.busiest, other.busiest, key=lambda busiest: busiest[0]),
+        )
 
 
 def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[str], Habits]:
@@ -61,8 +75,15 @@ def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[s
         with_user(events["user"].gather(closing), _kept(events, JOURNEY, closing)),
         Timeline(time[last], age[kept], _kept(events, TOUCH, order, kept), clock),
     )
+    return rows, counts, _habits(events["user"], order, same_user, converted)
+
+
+def _habits(users: pl.Series, order: np.ndarray, same_user: np.ndarray, converted: np.ndarray) -> Habits:
     changes, twice = same_user & (converted[1:] != converted[:-1]), same_user & converted[1:] & converted[:-1]
-    return rows, counts, Habits(int(np.count_nonzero(changes)), events["user"].gather(order[1:][twice]).n_unique())
+    last = np.append(np.flatnonzero(~same_user), len(order) - 1)
+    events = np.diff(last, prepend=-1)
+    busiest = int(events.max()), users[int(order[last[events.argmax()]])] if len(order) else None
+    return Habits(int(np.count_nonzero(changes)), users.gather(order[1:][twice]).n_unique(), busiest)
 
 
 def _by_user_and_time(events: pl.DataFrame, days_end: bool) -> tuple[np.ndarray, ...]:

@@ -14,11 +14,13 @@ import polars as pl
 
 from jaxmta import tables, threads
 from jaxmta.attribution.hashing import number
+from jaxmta.attribution.journeys import NO_VALUE
 from jaxmta.attribution.rows import Clock
 from jaxmta.attribution.shards import Dealt
 from jaxmta.errors import DataError
 
 PIECE_ROWS = 2**19
+_NO_ID = (*NO_VALUE, "undefined", "unknown", "Unknown", "(not set)", "00000000-0000-0000-0000-000000000000")
 TOUCH, JOURNEY = "touch:", "journey:"  # before the names of kept columns
 
 
@@ -102,9 +104,11 @@ class EventTable:
 
     def _users(self, table: tables.Table, text_ids: bool) -> pl.Series:
         users = table.ids(self.layout.user)
-        if not text_ids and users.dtype == pl.String:
+        if users.dtype == pl.String:
             problem, remedy = "holds text, though other files hold whole numbers,", "Save the files alike."
-            table.refuse(users.is_not_null(), self.layout.user, problem, remedy)
+            table.refuse(np.full(len(users), not text_ids), self.layout.user, problem, remedy)
+            remedy = "Give each such row an id of its own, or remove it: strangers would be read as one user."
+            table.refuse(users.is_in(_NO_ID), self.layout.user, "stands for a missing id", remedy)
         return users.cast(pl.String) if text_ids else users
 
     def _times(self, table: tables.Table) -> np.ndarray:
@@ -141,7 +145,8 @@ class EventTable:
                 example, merged = number(place.astype(np.int64) * len(values) + own)
                 pairs = zip(place[example], values.gather(own[example]), strict=True)
                 parts, place = [(*parts[earlier], name) for earlier, name in pairs], merged
-        names = [" / ".join(part or "(not set)" for part in whole) if any(whole) else None for whole in parts]
+        cells = ([None if part in NO_VALUE else part for part in whole] for whole in parts)
+        names = [" / ".join(part or "(not set)" for part in whole) if any(whole) else None for whole in cells]
         with self._lock:
             numbers = [-1 if name is None else self.names.setdefault(name, len(self.names)) for name in names]
         return np.array(numbers, np.int32).take(place)

@@ -6,9 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias, Unpack
 
-import numpy as np
-import polars as pl
-
 from jaxmta import progress, tables, threads
 from jaxmta.attribution.cutting import Cuts, Habits, cut
 from jaxmta.attribution.event_tables import EventTable, Layout
@@ -19,7 +16,6 @@ from jaxmta.errors import DataError, warn
 
 Length: TypeAlias = str | datetime.timedelta | float
 
-_PLACEHOLDERS = ("null", "\\n", "nan", "<na>", "n/a", "undefined", "unknown", "(not set)", "none", "na")
 _ENOUGH_USERS = 10
 
 
@@ -83,7 +79,7 @@ def read_events(
         layouts = [touches, sales]
     logs = [EventTable(*each, time_unit, date_format, **options) for each in zip(sources, layouts, strict=True)]
     rows, counts, habits = _rows(logs, conversion_is_touch, *reach)
-    messages = (*_placeholders(rows, users[0]), *_flagged_by_user(rows, habits, logs), *_mismatches(rows, logs))
+    messages = (*_crowds(habits, counts, users[0]), *_flagged_by_user(rows, habits, logs), *_mismatches(rows, logs))
     journeys = assemble(list(logs[0].names), rows, counts, has_value=value is not None, warnings=messages)
     for message in messages:
         warn(message)
@@ -136,24 +132,20 @@ def _rows(
                     yield rows
 
         rows = concatenate(parts(shards.finish()), counts["rows"] - counts["other_rows"])
-    return rows, counts, Habits(*np.sum(habits, axis=0))
+    return rows, counts, functools.reduce(Habits.joined, habits)
 
 
 def _days_end(logs: Sequence[EventTable]) -> bool:
     return logs[-1].dates_only and not logs[0].dates_only
 
 
-def _placeholders(rows: Rows, column: str) -> Iterator[str]:
-    """A message if a word for a missing id has joined strangers' events into one user's."""
-    users = rows.details["user"]
-    if users.dtype != pl.String:
-        return
-    short = (users.str.len_bytes() <= max(map(len, _PLACEHOLDERS))).arg_true()
-    marked = short.filter(users.gather(short).str.to_lowercase().is_in(_PLACEHOLDERS)).to_numpy()
-    if (events := np.maximum(rows.paths.lengths[marked], 1).sum()) > 1:
+def _crowds(habits: Habits, counts: Counter[str], column: str) -> Iterator[str]:
+    """A message if one id has a hundred times the others' events, and enough of the log to move its credit."""
+    (events, user), total = habits.busiest, counts["rows"] - counts["other_rows"]
+    if counts["users"] > _ENOUGH_USERS and events > max(100 * (total - events) / (counts["users"] - 1), total / 100):
         yield (
-            f"column {column!r} holds {users[int(marked[0])]!r} or the like in {events:,} rows or more, which are read "
-            "as one user's events. If it stands for a missing id, give each such row an id of its own."
+            f"user {user!r} of column {column!r} has {events:,} of the {total:,} events. If that id stands for unknown "
+            "users, give each of its rows an id of its own; if it is a robot or a shared login, remove them."
         )
 
 

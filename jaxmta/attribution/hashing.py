@@ -52,7 +52,7 @@ def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if largest > 4 * len(codes):
         order, ordered = in_order(codes)
         new = np.append(True, ordered[1:] != ordered[:-1])
-        rank[order] = np.cumsum(new, dtype=rank.dtype) - 1
+        rank[order] = np.cumulative_sum(new[1:], dtype=rank.dtype, include_initial=True)
         return order[new], rank
     example, numbers = np.full(largest + 1, -1, rank.dtype), range(len(codes))
     runs = [slice(first, first + 4 * CACHED_CELLS) for first in numbers[:: 4 * CACHED_CELLS]]

@@ -13,6 +13,7 @@ from jaxmta.errors import DataError, warn
 from jaxmta.records import record
 
 NO_TOUCH = "(no touch)"
+NO_VALUE = ("NULL", "null", "\\N", "NA", "N/A", "<NA>", "NaN", "nan", "None")  # as exports write an empty cell
 
 
 @record("attribution.Journeys")
@@ -88,6 +89,7 @@ class Journeys:
         """Journeys like these from edited rows, with more counts for the summary."""
         total = Counter(self.summary)
         total.update(counts)
+        rows = rows._replace(paths=Paths(rows.paths.channel.copy(), rows.paths.lengths))
         return assemble(names, rows, total, has_value=self.has_value, ordered=self.ordered, warnings=self.warnings)
 
 
@@ -100,7 +102,10 @@ def assemble(
     ordered: bool = True,
     warnings: tuple[str, ...] = (),
 ) -> Journeys:
-    """Journeys from rows whose paths index `names`, which may hold repeats and unused names."""
+    """Journeys from rows whose paths index `names`, which may hold repeats and unused names.
+
+    The rows are used up: their paths are renumbered in place.
+    """
     used = sum(rows.paths.in_parts(lambda part, _: np.bincount(part.channel, minlength=len(names))))
     channels = tuple(sorted({names[index] for index in np.flatnonzero(used).tolist()}))
     if not channels:
@@ -108,8 +113,8 @@ def assemble(
     if NO_TOUCH in channels:
         raise DataError(f"a channel is named {NO_TOUCH!r}, as conversions without one are. Leave it empty.")
     place = places(names, channels)
-    paths = Paths(rows.paths.each(lambda part: place.take(part.channel)), rows.paths.lengths)
-    rows = rows._replace(paths=paths if ordered else paths.members(repeats=True))
+    rows.paths.in_parts(lambda part, _: np.copyto(part.channel, place.take(part.channel)))
+    rows = rows if ordered else rows._replace(paths=rows.paths.members(repeats=True))
     return dataclasses.replace(_merged(channels, rows, has_value, ordered, counts), warnings=warnings)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables
-from jaxmta.attribution.journeys import Journeys, assemble
+from jaxmta.attribution.journeys import NO_VALUE, Journeys, assemble
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Rows, Weights
 from jaxmta.errors import DataError
@@ -68,24 +68,24 @@ def read_weights(
             return table.flags(name).astype(float)
         return table.numbers(name, empty=np.nan, minimum=0)
 
-    given = Weights(*map(column, (conversions, nulls, value)))
-    weights = Weights(*(np.where(np.isnan(weight), 0, weight) for weight in given))
+    weights = Weights(*map(column, (conversions, nulls, value)))
+    empty = Weights(*map(np.isnan, weights))
+    for weight, cells in zip(weights, empty, strict=True):
+        weight[cells] = 0
     if nulls is None and np.isin(weights.conversions, (0, 1)).all():  # A row is one journey.
         weights = weights._replace(nulls=1 - weights.conversions)
+    unsold = weights.conversions == 0
+    idle = unsold & (weights.nulls == 0)
     if conversions is not None:
-        uncounted = np.isnan(given.conversions) & (weights.journeys == 0)
-        table.refuse(uncounted, conversions, "is empty", "Count the path's journeys, or remove the row.")
+        table.refuse(idle & empty.conversions, conversions, "is empty", "Count the path's journeys, or remove the row.")
     if value is not None:
-        stray, remedy = (
-            (weights.value > 0) & (weights.conversions == 0),
-            "Correct the row, or empty its value.",
-        )
-        table.refuse(stray, value, "has a value but no conversion", remedy)
+        remedy = "Correct the row, or empty its value."
+        table.refuse(unsold & (weights.value > 0), value, "has a value but no conversion", remedy)
     return weights, {
         "rows": len(table),
         "rows_of_totals": table.totals_passed_over,
-        "rows_without_journeys": int((weights.journeys == 0).sum()),
-        "conversions_without_value": round(weights.conversions[np.isnan(given.value)].sum()),
+        "rows_without_journeys": int(idle.sum()),
+        "conversions_without_value": round(weights.conversions[empty.value].sum()),
     }
 
 
@@ -110,6 +110,10 @@ def _paths(table: tables.Table, column: str, separator: str) -> tuple[list[str],
     refuse([name.count('"') == 1 and name[0] == '"' for name in names], "has an unclosed quote", remedy)
     refuse([not name for name in names], "has a channel with no name", "Name it, or remove it.")
     refuse(list(repeats > MAX_REPEATS), f"repeats a touch over {MAX_REPEATS:,} times", "Correct the count.")
+    if any(blank := [item in NO_VALUE for item in items]):
+        marked = np.array(blank)[codes]
+        if (paths.spread(paths.lengths)[marked] == 1).all():  # Among other touches, it is a channel's name.
+            codes, paths = codes[~marked], paths.keep(~marked)
     if (repeats > 1).any():
         paths = Paths(np.repeat(codes, repeats[codes]), paths.reduce(repeats[codes]))
     return names, paths

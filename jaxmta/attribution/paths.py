@@ -126,9 +126,10 @@ class Paths:
         """These lists, in this order."""
         if is_everything(lists, len(self)):
             return self
-        batches = np.array_split(lists, 4 * len(lists) // CACHED_CELLS + 1)
-        taken = threads.each(lambda batch: self.channel.take(self.entries(batch)), batches, "Paths")
-        return Paths(np.concatenate(taken), self.lengths.take(lists))
+        lengths = self.lengths.take(lists)
+        taken = Paths(np.empty(lengths.sum(), self.channel.dtype), lengths)
+        taken.in_parts(lambda part, own: self.channel.take(self.entries(lists[own]), out=part.channel, mode="clip"))
+        return taken
 
     def keep(self, entries: np.ndarray) -> "Paths":
         """The same lists with only the entries marked True."""
@@ -175,10 +176,17 @@ class Paths:
     def fingerprints(self) -> np.ndarray:
         """A 64-bit hash of each list. Among 10 million lists, the chance of any clash is 3 in a million."""
         longest, channels = int(self.lengths.max(initial=0)), int(self.channel.max(initial=0)) + 1
-        if longest * channels > min(CACHED_CELLS, len(self.channel)):
-            return self.each(lambda part: part.reduce(scramble(part.positions << 32 | part.channel)))
-        table = scramble(np.arange(longest) << 32 | np.arange(channels)[:, None]).ravel()
-        return self.each(lambda part: part.reduce(table.take(part.positions + part.channel * longest)))
+        tabled, hashes = longest * channels <= min(CACHED_CELLS, len(self.channel)), np.empty(len(self), np.uint64)
+        table = scramble(np.arange(longest * tabled) << 32 | np.arange(channels)[:, None]).ravel()
+
+        def fill(part: Paths, lists: slice) -> None:
+            if tabled:
+                hashes[lists] = part.reduce(table.take(part.positions + part.channel * longest))
+            else:
+                hashes[lists] = part.reduce(scramble(part.positions << 32 | part.channel))
+
+        self.in_parts(fill)
+        return hashes
 
     def distinct(self) -> tuple["Paths", np.ndarray]:
         """The distinct lists, in an order set by their content alone, and each list's place there."""

@@ -32,6 +32,7 @@ class Weights(NamedTuple):
 
     def merge(self, group: np.ndarray, groups: int) -> "Weights":
         """The weights summed within each group of rows."""
+        group = group.astype(np.intp, copy=False)
         return Weights(*(np.bincount(group, weight, groups) for weight in self))
 
 

@@ -63,6 +63,14 @@ class Rule:
     def check(self, journeys: Journeys) -> None:
         check_journeys(journeys, self.name, order=self.name != "linear", times=self.half_life > 0)
 
+    def candidates(self, paths: Paths, which: np.ndarray) -> Paths:
+        """These paths, cut to one touch if the rule looks at no other."""
+        if self.skip or self.name not in ("first_touch", "last_touch"):
+            return paths.take(which)
+        touched = paths.lengths[which] > 0
+        ends = paths.starts if self.name == "first_touch" else paths.offsets[1:] - 1
+        return Paths(paths.channel[ends[which[touched]]], touched.astype(np.int64))
+
     def shares(self, touches: Touches) -> np.ndarray:
         return split(touches.paths, self.scores(touches))
 
@@ -92,7 +100,7 @@ def _by_rule(rule: Rule, journeys: Journeys, resampling: Resampling) -> Credit:
     if by_row:
         paths, weights, _, timeline = journeys.rows(converting)
     else:
-        paths, weights, timeline = journeys.paths.take(converting), journeys.weights.take(converting), None
+        paths, weights, timeline = rule.candidates(journeys.paths, converting), journeys.weights.take(converting), None
 
     def scores(part: Paths, entries: slice) -> np.ndarray:
         return rule.scores(Touches(part, channels, timeline.age[entries] if timeline else None))

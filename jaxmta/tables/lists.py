@@ -8,7 +8,7 @@ import polars as pl
 from jaxmta import threads
 from jaxmta.tables.cells import Unreadable, distinct, distinct_text, text
 
-_BLOCK_ROWS = 2**16
+_BLOCK_ROWS = 2**15
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 
 
@@ -38,10 +38,11 @@ def items(column: pl.Series, separator: str) -> Items:
         lists = (block.str.split(separator) if block.dtype == pl.String else block).fill_null([])
         lengths = lists.list.len().to_numpy().astype(np.int64)
         try:
-            return Items(*distinct_text(lists.explode(empty_as_null=False)), lengths)
+            values, places = distinct_text(lists.explode(empty_as_null=False))
         except Unreadable as error:
             rows = first + np.repeat(np.arange(len(lengths)), lengths)[error.mask]
             raise Unreadable(pl.Series(np.isin(np.arange(len(column)), rows)), error.problem, error.remedy) from None
+        return Items(values, places.astype(np.min_scalar_type(len(values))), lengths)
 
     return _joined(threads.each(read, range(0, len(column), _BLOCK_ROWS), "Lists"))
 
@@ -51,7 +52,10 @@ def _joined(blocks: list[Items]) -> Items:
     filled = values.is_not_null().to_numpy()
     renumbered = np.where(filled, np.cumsum(filled) - 1, -1).astype(np.int32)[merged]
     by_block = np.split(renumbered, np.cumsum([len(block.values) for block in blocks])[:-1])
-    places = np.concatenate([own.take(block.places) for own, block in zip(by_block, blocks, strict=True)])
+    ends = np.cumsum([len(block.places) for block in blocks])
+    places = np.empty(ends[-1], np.int32)
+    for own, block, out in zip(by_block, blocks, np.split(places, ends[:-1]), strict=True):
+        own.take(block.places, out=out, mode="clip")
     lengths = np.concatenate([block.lengths for block in blocks])
     if not filled.all():
         lengths -= np.bincount(np.cumsum(lengths).searchsorted(np.flatnonzero(places < 0), "right"), None, len(lengths))

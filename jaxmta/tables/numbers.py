@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from jaxmta.tables.cells import Unreadable, plain, refuse
+from jaxmta.tables.cells import Unreadable, nulled, plain, refuse
 
 _CURRENCY = r"\p{Sc}|\b(?:usd|eur|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln|brl)\b"
 
@@ -16,7 +16,8 @@ def parse(column: pl.Series, decimal: str | None, usual_mark: Callable[[], str |
     `usual_mark` gives the decimal mark of the rest of the table, or None if that does not tell either.
     """
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        values = column.cast(pl.Float64).fill_nan(None)
+        values = column.cast(pl.Float64)
+        values = nulled(values, values.is_nan())
     else:
         values = _from_text(column, decimal, usual_mark)
     refuse(values.is_infinite(), "is infinite", "Put a finite number there.")

@@ -101,8 +101,9 @@ class Table:
             self.refuse((values < minimum).fill_null(False), name, problem, "Correct the value.")
         if empty is None:
             self._refuse_empty(values, name, "Fill it in, with 0 if there was none.")
-            return values.to_numpy(writable=True)
-        return values.fill_null(empty).to_numpy(writable=True)
+        elif values.has_nulls() and not np.isnan(empty):
+            values = values.fill_null(empty)
+        return values.to_numpy(writable=True)
 
     def holds_numbers(self, name: str) -> bool:
         """Whether a column that may hold either has numbers, rather than labels, in most filled cells."""

@@ -24,6 +24,12 @@ def test_skipping_direct_keeps_it_where_it_is_alone(journeys):
     assert paths(attribution.skip_channels(journeys, "Direct")) == ["A > A > A > B", "Direct > Direct", "C > A"]
 
 
+def test_an_edit_leaves_the_journeys_as_they_were(from_rows):
+    journeys = from_rows(("A > B", 1, 0))
+    assert paths(attribution.group_channels(journeys, {"A": "Z"})) == ["Z > B"]
+    assert paths(journeys + journeys) == paths(journeys) == ["A > B"]
+
+
 def test_grouping(journeys):
     grouped = attribution.group_channels(journeys, {"C": "Direct", "A": "Direct", "Absent": "B"})
     assert grouped.table().row(1) == ("Direct > Direct", 3, 3, 10)

@@ -95,6 +95,7 @@ def test_predictions_carry_the_user_and_the_end(from_rows):
     ("row", "options", "message"),
     [
         ((None, "2024-01-02", "B", "0", None), {}, "'user'.*empty in row 2"),
+        (("NULL", "2024-01-02", "B", "0", None), {}, "'user'.*missing id in row 2"),
         (("u", None, "B", "0", None), {}, "'time'.*empty in row 2"),
         (("u", "2024-01-02", "B", "perhaps", None), {}, "'conversion'.*row 2"),
         (("u", "2024-01-02", "B", "0", 4.0), {}, "'value'.*no conversion in row 2"),
@@ -137,7 +138,15 @@ def test_a_flag_on_all_of_a_converters_rows_is_noticed():
     assert read(*rows, (0, -1, "A", False), time_unit="d").warnings == ()
 
 
-def test_a_word_for_a_missing_id_is_noticed():
-    rows = [("NULL", 1, "A", 0), ("u", 1, "A", 1), ("NULL", 2, "B", 1), ("NULL", 3, "B", 0)]
-    with pytest.warns(FitWarning, match="'user' holds 'NULL' or the like in 3 rows"):
-        assert len(read(*rows, time_unit="d").warnings) == 1
+def test_an_id_that_many_people_share_is_noticed():
+    rows = [(user, 1, "A", user % 2) for user in range(1, 20)]
+    with pytest.warns(FitWarning, match="user 0 of column 'user' has 101 of the 120 events"):
+        assert len(read(*rows, *[(0, day, "B", 0) for day in range(101)], time_unit="d").warnings) == 1
+    assert read(*rows, *[(0, day, "B", 0) for day in range(100)], time_unit="d").warnings == ()
+
+
+@pytest.mark.parametrize("word", ["NA", "NULL", "\\N", "None"])
+def test_an_exports_word_for_an_empty_cell_is_no_channel(word):
+    journeys = read(("u", 1, "A", 0, word), ("u", 2, word, 0, word), ("u", 3, word, 1, "5"), time_unit="d")
+    assert journeys.table().rows() == [("A", 1, 0, 5)]
+    assert journeys.summary["other_rows"] == 1

@@ -66,6 +66,11 @@ def test_a_doubtful_path_is_refused(from_rows, paths, message):
         from_rows(*[(path, 1, 0) for path in paths])
 
 
+def test_an_exports_word_for_an_empty_cell_is_no_touch_unless_it_is_in_a_path(from_rows):
+    assert from_rows(("A × 2", 3, 0), ("NULL", 2, 0)).table()["path"].to_list() == ["A > A", ""]
+    assert from_rows(("EU > NA", 3, 0), ("NA", 2, 0)).table()["path"].to_list() == ["EU > NA", "NA"]
+
+
 def test_lists_need_no_separator():
     frame = pl.DataFrame({"path": [["Age>30", "B"], []], "sales": [1, 2]})
     table = attribution.first_touch(attribution.read_paths(frame, path="path", conversions="sales")).table()
