@@ -4,10 +4,11 @@ The clicks are simulated over 21 days, with text ids whose frequencies follow Zi
 timed from a frame in memory to fitted weights, so encoding the ids counts, and for jaxmta so do its checks
 and compilation. Both work in 64-bit floats and may use two cores.
 
-On the same model, both have a weight for every value and the penalty 17. jaxmta runs to its own convergence;
-scipy is stopped at its first step that comes within one part in a million of that loss. With its defaults,
-jaxmta also pools the values seen once and chooses the penalty on held-out clicks, so its loss is another one.
-That run is set against the same single scipy fit.
+On the same model, both have exponential delays, a weight for every value and the penalty 17. jaxmta runs to its
+own convergence, and also finds the weights' covariance; scipy is stopped at its first step that comes within one
+part in a million of the loss at jaxmta's weights. With its defaults, jaxmta also pools the values seen once, and
+chooses the distribution and the penalty on held-out clicks, so its loss is another one. That run is set against
+the same single scipy fit. `nowcast_s` is a first nowcast by day and a field of 12 values.
 
 `loss` is the penalised negative log likelihood per click. `error` is the mean absolute difference between
 the fitted and the true probability of converting in the end. `steps` counts the final fit's evaluations.

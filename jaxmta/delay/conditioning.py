@@ -3,14 +3,16 @@
 The map is linear and invertible, so it changes the path to the optimum and never the optimum. It whitens the
 Hessian that the loss would have if the fields were independent and every click were equally informative:
 
-1. The logit and the log rate are turned onto the axes of one click's information, h.
-2. Features are centred, which frees the biases from them.
+1. Features are centred, which frees from them the parameters that all clicks share: the biases and those of
+   the distribution. These are whitened together.
+2. The features' weights on the logit and the log rates are turned onto the axes of one click's information, h.
 3. A field whose values have counts c, of n in all, then has the Hessian diag(h c + penalty) - h c c' / n.
    Its inverse square root is a scaling and a rank-one update. The update matters: raising all of a field's
    weights while lowering the bias changes the penalty alone, so the loss is nearly flat that way.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,43 +20,61 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
 from jaxmta.delay.linear import Weights
-from jaxmta.delay.objective import Rows
+from jaxmta.delay.objective import Information, Rows
 
-_LEAST_CURVATURE = 1e-3  # of a weight that neither the data nor the penalty holds
+LEAST_CURVATURE = 1e-3  # of a weight that neither the data nor the penalty holds
 
 
-def coordinates(
-    origin: Weights, rows: Rows, penalty: ArrayLike, information: Float[Array, "2 2"]
-) -> Callable[[Weights], Weights]:
+class Move(NamedTuple):
+    """A point in the whitened coordinates."""
+
+    shared: Float[Array, "shared"]
+    table: Float[Array, "size scores"]
+    slopes: Float[Array, "numeric scores"]
+
+    @classmethod
+    def none(cls, weights: Weights) -> "Move":
+        shared = jnp.zeros(len(weights.bias) + len(weights.distribution.parameters), weights.bias.dtype)
+        return cls(shared, jnp.zeros_like(weights.table), jnp.zeros_like(weights.slopes))
+
+
+def coordinates(origin: Weights, rows: Rows, penalty: ArrayLike, information: Information) -> Callable[[Move], Weights]:
     """The map from whitened coordinates to weights. Zero goes to `origin`, where `information` holds."""
     weight = rows.counts.astype(origin.bias.dtype)
     weight = weight / jnp.maximum(weight.sum(), jnp.finfo(weight.dtype).tiny)
-    curvature, axes = _principal_axes(information)
-    penalty = jnp.maximum(penalty, _LEAST_CURVATURE)
+    scores = len(origin.bias)
+    curvature, axes = jnp.linalg.eigh(information.data[:scores, :scores], symmetrize_input=False)
+    curvature = 1 + jnp.abs(curvature)
+    whiten_shared = _inverse_root(information.data + information.prior)
+    penalty = jnp.maximum(penalty, LEAST_CURVATURE)
 
     shares, fields = _shares(rows.indices, weight, len(origin.table))
     whiten_table = _table_whitening(shares, fields, rows.indices.shape[1], curvature, penalty)
     means = jnp.sum(weight[:, None] * rows.numbers, axis=0)[:, None]
     variances = jnp.sum(weight[:, None] * (rows.numbers - means.T) ** 2, axis=0)[:, None]
 
-    def to_weights(position: Weights) -> Weights:
-        table = whiten_table(position.table)
-        slopes = position.slopes / jnp.sqrt(variances * curvature + penalty)
-        bias = position.bias / jnp.sqrt(curvature) - (shares * table).sum(0) - (means * slopes).sum(0)
-        return jax.tree.map(
-            lambda start, move: start + move[..., :1] * axes[0] + move[..., 1:] * axes[1],
-            origin,
-            Weights(bias, table, slopes),
+    def turn(move: Array) -> Array:
+        return sum(move[:, axis, None] * axes[:, axis] for axis in range(scores))
+
+    def to_weights(move: Move) -> Weights:
+        table = turn(whiten_table(move.table))
+        slopes = turn(move.slopes / jnp.sqrt(variances * curvature + penalty))
+        shared = jnp.sum(whiten_shared * move.shared, axis=1)
+        return Weights(
+            origin.bias + shared[:scores] - (shares * table).sum(0) - (means * slopes).sum(0),
+            origin.table + table,
+            origin.slopes + slopes,
+            origin.distribution._replace(parameters=origin.distribution.parameters + shared[scores:]),
         )
 
     return to_weights
 
 
-def _principal_axes(fisher: Float[Array, "2 2"]) -> tuple[Float[Array, "2"], Float[Array, "2 2"]]:
-    """Eigenvalues, and eigenvectors as rows. The added 1 keeps steps short where the log says nothing."""
-    angle = jnp.arctan2(2 * fisher[0, 1], fisher[0, 0] - fisher[1, 1]) / 2
-    axes = jnp.array([[jnp.cos(angle), jnp.sin(angle)], [-jnp.sin(angle), jnp.cos(angle)]])
-    return 1 + jnp.abs(jnp.sum(axes[:, :, None] * fisher * axes[:, None, :], axis=(1, 2))), axes
+def _inverse_root(information: Float[Array, "shared shared"]) -> Float[Array, "shared shared"]:
+    """The added 1 keeps steps short where the log says nothing, and the rest outweighs rounding."""
+    padding = 1 + 100 * jnp.finfo(information.dtype).eps * jnp.diag(information)
+    root = jnp.linalg.cholesky(information + jnp.diag(padding))
+    return jax.scipy.linalg.solve_triangular(root, jnp.eye(len(root), dtype=root.dtype), lower=True).T
 
 
 def _shares(
@@ -77,7 +97,7 @@ def _table_whitening(
     shares: Float[Array, "size 1"],
     fields: Int[Array, "size"],
     field_count: int,
-    curvature: Float[Array, "2"],
+    curvature: Float[Array, "scores"],
     penalty: ArrayLike,
 ) -> Callable[[Array], Array]:
     """Multiplication by the inverse square root of each field's Hessian (Sherman and Morrison's formula)."""

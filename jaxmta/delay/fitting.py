@@ -2,66 +2,44 @@
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import jax
+import numpy as np
 import polars as pl
+from scipy import sparse, special
+from tqdm import tqdm
 
 from jaxmta import features, keys, progress
-from jaxmta.delay import solving, training, tuning
+from jaxmta.delay import candidates, solving, tuning, uncertainty
+from jaxmta.delay.clicks import Clicks
+from jaxmta.delay.distributions import Distribution
 from jaxmta.delay.linear import Weights
-from jaxmta.delay.reading import Clicks, Stamps
+from jaxmta.delay.outcomes import Log
+from jaxmta.delay.results import MOST_EXTRAPOLATED, Fit
+from jaxmta.delay.scoring import BLOCK, Scorer
+from jaxmta.delay.training import Problem
 from jaxmta.errors import DataError, check_choice, check_count, check_number, warn
-from jaxmta.records import record
 
 _BINS = 8
 _LEAST_CLICKS_TO_TUNE = 20
 _LARGEST_RATE_ERROR = 0.25  # as a share of the rate
 
 
-@record("delay.Fit")
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A fitted model and its evidence.
+class _Choice(NamedTuple):
+    """What the held-out clicks chose, where the final fit starts, and the evidence."""
 
-    Attributes:
-        encoder: `fit.encoder(source)` gives the indices and numbers that `weights` apply to.
-        weights: with rates per day.
-        tuning: the held-out loss per click of each penalty tried; it has no rows if none was.
-        steps: of the final fit: evaluations of the loss for L-BFGS, or rounds for EM.
-        loss: the penalised negative log likelihood, per click.
-        final_rate: the share of the log's clicks that are expected to convert in the end.
-        final_rate_error: its standard error.
-        counts: what became of the log's rows, as in `Clicks.summary`.
-    """
-
-    encoder: features.Encoder
-    weights: Weights
-    stamps: Stamps
-    method: str
+    name: str
     penalty: float
-    tuning: pl.DataFrame
-    converged: bool
-    steps: int
-    loss: float
-    final_rate: float
-    final_rate_error: float
-    counts: dict[str, int]
-    warnings: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        clicks, seen = self.counts["clicks"], self.counts["converted"]
-        summary = (
-            f"Delayed feedback on {clicks:,} clicks: {seen / clicks:.2%} converted so far, "
-            f"{self.final_rate:.2%} +- {self.final_rate_error:.2%} in the end\n"
-            f"{self.method} {'converged' if self.converged else 'stopped'} after {self.steps} steps, "
-            f"at penalty {self.penalty:.3g} and loss {self.loss:.5g}"
-        )
-        return "\n".join([summary, *(f"Warning: {message}" for message in self.warnings)])
+    start: Weights
+    candidates: dict[str, float]
+    penalties: dict[float, float]
 
 
 def fit(
     clicks: Clicks,
     *,
+    distribution: str | Distribution | None = None,
     penalty: float | None = None,
     method: solving.Method = "lbfgs",
     min_count: int = 2,
@@ -72,6 +50,8 @@ def fit(
     """Fit each click's chance of converting in the end, and its delay.
 
     Args:
+        distribution: `"exponential"`, `"weibull"`, `"mixture"` (of exponentials), `"piecewise"` or `"staged"`; or
+            a `Distribution` to start from, with time in days. By default it is chosen on held-out clicks.
         penalty: the weight of the L2 penalty against the summed log likelihood, which is one over the prior
             variance of a weight. By default it is chosen on held-out clicks, which `key` draws.
         method: `"lbfgs"` or `"em"`. They find the same optimum, and L-BFGS is quicker.
@@ -85,51 +65,111 @@ def fit(
     check_count("max_steps", max_steps)
     if penalty is not None:
         check_number("penalty", penalty)
-    random = keys.generator(key)
-    encoder = features.learn(clicks.columns, min_count=min_count, hash_buckets=hash_buckets, bins=_BINS)
+    if not isinstance(distribution, Distribution):
+        check_choice("distribution", distribution, (None, *candidates.NAMES))
+    encoder = _learn(clicks, min_count, hash_buckets)
+    log = Log.of(clicks, encoder.encode(clicks.columns), encoder.offsets)
     with jax.enable_x64(True), progress.bar("Fitting delays", None) as bar:
-        problem, losses = training.Problem.of(clicks, encoder), dict[float, float]()
-        if penalty is None and encoder.size and len(clicks) >= _LEAST_CLICKS_TO_TUNE:
-            penalty, losses = tuning.tune(problem, random, bar)
-        penalty = 1.0 if penalty is None else float(penalty)
-        found = problem.solve(problem.start, penalty, method, solving.TOLERANCE, int(max_steps), bar)
-        survey = problem.survey(found.position)
-        weights, converged = jax.device_get(found.position), bool(found.converged)
-    rate, error = (
-        float(survey.final_rate),
-        float(survey.final_rate_error) if clicks.converted.any() else math.inf,
-    )
-    doubts = _doubts(clicks, converged, int(found.steps), rate, error)
-    for message in doubts:
-        warn(message)
-    return Fit(
+        problem = Problem.of(log, encoder.size, clicks.stamps.cutoff)
+        options = candidates.options(distribution, log.delays(), staged=bool(encoder.size))
+        choice = _choose(problem, options, penalty, keys.generator(key), bar)
+        found = problem.solve(choice.start, choice.penalty, method, solving.TOLERANCE, int(max_steps), bar)
+        bias, table, slopes, solved = jax.device_get(found.position)
+        weights = Weights(bias, table[: encoder.size], slopes, candidates.own(solved))
+        usage = encoder.counts if (clicks.weight == 1).all() else _usage(log, encoder.size)
+        spread = uncertainty.measure(problem, found.position, choice.penalty, usage)
+    rate, error, extrapolated = _final_rate(log, weights, spread, clicks)
+    result = Fit(
         encoder=encoder,
-        weights=weights._replace(table=weights.table[: encoder.size]),
+        weights=weights,
+        uncertainty=spread,
+        usage=usage,
         stamps=clicks.stamps,
+        distribution=choice.name,
+        candidates=_losses("distribution", str, choice.candidates),
+        penalty=choice.penalty,
+        tuning=_losses("penalty", float, choice.penalties),
         method=method,
-        penalty=penalty,
-        tuning=pl.DataFrame([[*losses], [*losses.values()]], {"penalty": float, "loss": float}, orient="col"),
-        converged=converged,
+        converged=bool(found.converged),
         steps=int(found.steps),
-        loss=float(found.value) / len(clicks),
+        loss=float(found.value) / clicks.counts["clicks"],
         final_rate=rate,
         final_rate_error=error,
+        follow_up=float(clicks.age.max()),
+        extrapolated=extrapolated,
         counts=clicks.counts,
-        warnings=(*clicks.warnings, *doubts),
+        warnings=(),
     )
+    doubts = _doubts(result)
+    for message in doubts:
+        warn(message)
+    return dataclasses.replace(result, warnings=(*clicks.warnings, *doubts))
 
 
-def _doubts(clicks: Clicks, converged: bool, steps: int, rate: float, error: float) -> list[str]:
+def _learn(clicks: Clicks, min_count: int, hash_buckets: int | None) -> features.Encoder:
+    """A row of counts stands for as many clicks as it takes to pass `min_count`."""
+    check_count("min_count", min_count)
+    columns = clicks.columns
+    if (clicks.weight != 1).any():
+        copies = np.ceil(clicks.weight.clip(max=min_count)).astype(int)
+        columns = columns.take(np.repeat(np.arange(len(clicks)), copies))
+    return features.learn(columns, min_count=min_count, hash_buckets=hash_buckets, bins=_BINS)
+
+
+def _usage(log: Log, size: int) -> np.ndarray:
+    return np.bincount(log.indices.ravel(), np.repeat(log.weight, log.indices.shape[1]), size)
+
+
+def _choose(
+    problem: Problem, options: dict[str, Distribution], penalty: float | None, random: np.random.Generator, bar: tqdm
+) -> _Choice:
+    names, tune = list(options), penalty is None and problem.size and problem.log.weight.sum() >= _LEAST_CLICKS_TO_TUNE
+    penalty = tuning.FIRST_PENALTY if tune else 1.0 if penalty is None else float(penalty)
+    if len(names) == 1 and not tune:
+        return _Choice(names[0], penalty, problem.start(options[names[0]]), {}, {})
+    folds = tuning.Folds(problem, random, bar)
+    place, trials = tuning.choose_distribution(problem, folds, list(options.values()), penalty)
+    losses = {name: trial.loss / folds.clicks for name, trial in zip(names, trials, strict=False) if len(names) > 1}
+    if not tune:
+        return _Choice(names[place], penalty, trials[place].fits[0], losses, {})
+    penalty, start, tried = tuning.choose_penalty(folds, trials[place])
+    return _Choice(names[place], penalty, start, losses, {each: loss / folds.clicks for each, loss in tried.items()})
+
+
+def _losses(name: str, kind: type, losses: dict) -> pl.DataFrame:
+    return pl.DataFrame([[*losses], [*losses.values()]], {name: kind, "loss": float}, orient="col")
+
+
+def _final_rate(log: Log, weights: Weights, spread: uncertainty.Uncertainty, clicks: Clicks) -> tuple[float, ...]:
+    """The mean chance of converting, its standard error, and the share of it that lies beyond the follow-up."""
+    scorer, sample = Scorer(weights, clicks.stamps.cutoff), log.sample(16 * BLOCK)
+    rate = np.average(special.expit(scorer.scores(log.indices, log.numbers)[0]), weights=log.weight)
+    logit, log_rate = scorer.scores(sample.indices, sample.numbers)
+    slopes = np.zeros((len(logit), len(weights.bias) + len(weights.distribution.parameters)))
+    slopes[:, 0] = special.expit(logit) * special.expit(-logit)
+    mean = sparse.csr_array(sample.weight[None] / sample.weight.sum())
+    design = uncertainty.design(sample.indices, sample.numbers, len(weights.table))
+    variance = spread.variance(uncertainty.Gradients.of(mean, design, slopes, len(weights.bias)))[0]
+    watched = (mean @ scorer.converts_between(logit, log_rate, 0.0, clicks.age.max())) / (mean @ special.expit(logit))
+    return float(rate), math.sqrt(variance) if clicks.converted.any() else math.inf, max(1 - watched.item(), 0.0)
+
+
+def _doubts(fit: Fit) -> list[str]:
     doubts = []
-    if not converged:
+    if not fit.converged:
         doubts.append(
-            f"the fit has not converged after {steps:,} steps. Raise max_steps or the penalty; "
+            f"the fit has not converged after {fit.steps:,} steps. Raise max_steps or the penalty; "
             "where follow-up is short, method='lbfgs' needs far fewer steps than 'em'."
         )
-    if not error <= _LARGEST_RATE_ERROR * rate:
-        doubts.append(
-            f"the final conversion rate is not identified: {clicks.counts['converted']:,} of {len(clicks):,} "
-            f"clicks have converted, in up to {max(clicks.time.max(), 0):,.3g} days of follow-up, and "
-            f"rates far from the fitted {rate:.2%} fit about as well. Add clicks, above all older ones."
-        )
-    return doubts
+    if not fit.final_rate_error <= _LARGEST_RATE_ERROR * fit.final_rate:
+        reason = f"rates far from the fitted {fit.final_rate:.2%} fit about as well"
+    elif fit.extrapolated > MOST_EXTRAPOLATED:
+        reason = f"{fit.extrapolated:.0%} of the conversions expected would take longer than that, which no click shows"
+    else:
+        return doubts
+    return [
+        *doubts,
+        f"the final conversion rate is not identified: {fit.counts['converted']:,} of {fit.counts['clicks']:,} clicks "
+        f"have converted, in up to {fit.follow_up:,.3g} days of follow-up, and {reason}. Add clicks, above all older "
+        "ones; or ask only for delays that short, with within= or until=.",
+    ]

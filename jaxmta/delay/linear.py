@@ -1,4 +1,4 @@
-"""The linear map from a click's features to its two scores, the logit and the log rate."""
+"""The linear map from a click's features to its scores, the logit and the log rate."""
 
 import functools
 from typing import NamedTuple
@@ -8,21 +8,23 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxmta.delay.distributions import EXPONENTIAL, Distribution
 from jaxmta.records import record
 
 
 @record("delay.Weights")
 class Weights(NamedTuple):
-    """The last axis holds the weight on the logit, then on the log rate. `bias` is not penalised."""
+    """All that a fit learns. The arrays' last axis holds the weight on the logit, then on each log rate."""
 
-    bias: Float[Array, "2"]
-    table: Float[Array, "size 2"]
-    slopes: Float[Array, "numeric 2"]
+    bias: Float[Array, "scores"]
+    table: Float[Array, "size scores"]
+    slopes: Float[Array, "numeric scores"]
+    distribution: Distribution = EXPONENTIAL
 
 
 def scores(
     weights: Weights, indices: Int[Array, "rows fields"], numbers: Float[Array, "rows numeric"]
-) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:
+) -> tuple[Float[Array, "rows"], Float[Array, "rows *stages"]]:
     """Each row's logit and log rate. Its indices must lie within the table."""
     chex.assert_rank([indices, numbers], 2)
     chex.assert_equal_shape_prefix([indices, numbers], 1)
@@ -37,4 +39,4 @@ def scores(
     total = weights.bias + jnp.matmul(numbers, weights.slopes, precision="highest")
     if indices.size:
         total, _ = jax.lax.scan(add_field, total, indices.T)
-    return total[:, 0], total[:, 1]
+    return total[:, 0], total[:, 1] if total.shape[1] == 2 else total[:, 1:]

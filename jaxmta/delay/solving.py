@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from jaxmta import solvers
-from jaxmta.delay import exponential
-from jaxmta.delay.conditioning import coordinates
+from jaxmta.delay.conditioning import Move, coordinates
+from jaxmta.delay.distributions import EXPONENTIAL, Distribution, stage_count
 from jaxmta.delay.likelihood import expected_log_likelihood, will_convert
 from jaxmta.delay.linear import Weights, scores
-from jaxmta.delay.objective import Rows, loss, ridge, survey
+from jaxmta.delay.objective import Information, Rows, information, loss, regularisation
 from jaxmta.errors import check_choice
 from jaxmta.solvers import Minimum
 
@@ -28,14 +28,18 @@ _M_STEP_EVALUATIONS = 100
 _EM_STRICTNESS = 0.01  # EM creeps along the flattest direction, where a small gradient is still far from the end
 
 
-def base_rates(rows: Rows, size: int) -> Weights:
-    """A start for `solve`, with a table of `size` rows: the rate and mean delay seen so far, and zeros."""
-    weight = rows.counts
-    seen = jnp.sum(weight * rows.converted)
-    waited = jnp.sum(weight * rows.converted * rows.time) + jnp.average(rows.time, weights=weight)
+def base_rates(rows: Rows, size: int, distribution: Distribution = EXPONENTIAL) -> Weights:
+    """A start for `solve`, with a table of `size` rows: the rate and the delays seen so far, and zeros."""
+    weight, converted = rows.counts, rows.each(rows.converted)
+    distribution = jax.tree.map(lambda array: _as_dtype(array, weight.dtype), distribution)
+    hazard = rows.each(distribution.cumulative_hazard(jnp.maximum(rows.time, 0)))
+    seen = jnp.sum(weight * converted)
+    waited = jnp.sum(weight * converted * hazard) + jnp.average(hazard, weights=weight)
     odds = (seen + 0.5) / (weight.sum() - seen + 0.5)
     bias = jnp.log(jnp.stack([odds, (seen + 1) / jnp.where(waited > 0, waited, 1)]))
-    return Weights(bias, jnp.zeros((size, 2), bias.dtype), jnp.zeros((rows.numbers.shape[1], 2), bias.dtype))
+    bias = jnp.pad(bias, (0, stage_count(distribution) - 1), mode="edge")
+    table, slopes = (jnp.zeros((length, len(bias)), bias.dtype) for length in (size, rows.numbers.shape[1]))
+    return Weights(bias, table, slopes, distribution)
 
 
 def solve(
@@ -56,11 +60,10 @@ def solve(
         tolerance: it has converged when it expects to gain no more than this in loss per click.
         max_steps: the most evaluations of the loss for L-BFGS, or rounds for EM.
     """
-    start, fixed = jax.lax.stop_gradient((start, (rows, penalty, survey(start, rows).information)))
+    start, fixed = jax.lax.stop_gradient((start, (rows, penalty, information(start, rows))))
     found = descend(start, *fixed, method=method, tolerance=tolerance, max_steps=max_steps)
     to_weights = coordinates(found.position, *fixed)
-    origin = jax.tree.map(jnp.zeros_like, found.position)
-    position = solvers.implicit(lambda position: loss(to_weights(position), rows, penalty), origin)
+    position = solvers.implicit(lambda move: loss(to_weights(move), rows, penalty), Move.none(start))
     return found._replace(position=to_weights(position), value=loss(found.position, rows, penalty))
 
 
@@ -68,17 +71,16 @@ def descend(
     start: Weights,
     rows: Rows,
     penalty: ArrayLike,
-    information: Float[Array, "2 2"],
+    known: Information,
     *,
     method: Method,
     tolerance: ArrayLike,
     max_steps: ArrayLike,
 ) -> Minimum:
-    """`solve` without derivatives, which is quicker to trace, given the `survey` at its start."""
+    """`solve` without derivatives, which is quicker to trace, given the `information` at its start."""
     check_choice("method", method, METHODS)
-    chex.assert_equal_shape_prefix([rows.indices, rows.numbers, rows.time, rows.converted], 1)
-    to_weights = coordinates(start, rows, penalty, information)
-    origin = jax.tree.map(jnp.zeros_like, start)
+    chex.assert_equal_shape_prefix([rows.indices, rows.numbers, rows.each(rows.time), rows.each(rows.converted)], 1)
+    to_weights, origin = coordinates(start, rows, penalty, known), Move.none(start)
     tolerance = tolerance * rows.counts.sum()
     if method == "em":
         found = _expectation_maximisation(to_weights, origin, rows, penalty, tolerance * _EM_STRICTNESS, max_steps)
@@ -92,9 +94,14 @@ def descend(
     return found._replace(position=to_weights(found.position))
 
 
+def _as_dtype(array: ArrayLike, dtype: jnp.dtype) -> Array:
+    """Floats take the dtype, and other arrays keep theirs."""
+    return jnp.asarray(array, dtype if jnp.issubdtype(jnp.result_type(array), jnp.floating) else None)
+
+
 def _expectation_maximisation(
-    to_weights: Callable[[Weights], Weights],
-    origin: Weights,
+    to_weights: Callable[[Move], Weights],
+    origin: Move,
     rows: Rows,
     penalty: ArrayLike,
     tolerance: ArrayLike,
@@ -106,7 +113,7 @@ def _expectation_maximisation(
     Until then, each is solved only to a small share of the last one's move.
     """
 
-    def step(state: tuple[Weights, Array, Array, Array]) -> tuple[Weights, Array, Array, Array]:
+    def step(state: tuple[Move, Array, Array, Array]) -> tuple[Move, Array, Array, Array]:
         position, slack, steps, _ = state
         bound = _e_step(to_weights(position), rows, penalty)
         found = solvers.lbfgs(
@@ -118,7 +125,7 @@ def _expectation_maximisation(
         move = optax.tree.norm(optax.tree.sub(found.position, position), squared=True)
         return found.position, move / 100, steps + 1, found.converged & (found.steps == 1) & (slack == 0)
 
-    first = origin, jnp.zeros((), origin.bias.dtype), jnp.int32(0), jnp.bool(False)
+    first = origin, jnp.zeros((), origin.shared.dtype), jnp.int32(0), jnp.bool(False)
     position, _, steps, converged = jax.lax.while_loop(lambda s: ~s[3] & (s[2] < max_steps), step, first)
     return Minimum(position, loss(to_weights(position), rows, penalty), steps, converged)
 
@@ -128,7 +135,11 @@ def _e_step(weights: Weights, rows: Rows, penalty: ArrayLike) -> Callable[[Weigh
 
     def terms(weights: Weights) -> tuple[Array, Array]:
         logit, log_rate = scores(weights, rows.indices, rows.numbers)
-        return logit, exponential.log_evidence(log_rate, rows.time, rows.converted, rows.resolution)
+        return logit, rows.log_evidence(log_rate, weights.distribution)
 
-    converts = jnp.where(rows.converted, 1, will_convert(*terms(weights)))
-    return lambda new: ridge(new, penalty) - jnp.sum(rows.weight * expected_log_likelihood(*terms(new), converts))
+    converts = jnp.where(rows.each(rows.converted), 1, will_convert(*terms(weights)))
+
+    def bound(new: Weights) -> Array:
+        return regularisation(new, penalty) - jnp.sum(rows.weight * expected_log_likelihood(*terms(new), converts))
+
+    return bound

@@ -1,49 +1,112 @@
 """From time stamps and `as_of` to what is known of each click. Stamps are microseconds; lengths are days."""
 
+import datetime
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxmta import tables
+from jaxmta.errors import DataError
+from jaxmta.records import record
 from jaxmta.tables import DAY, Times
+from jaxmta.tables.times import unit_length
 
-_RESOLUTIONS = (DAY, DAY // 24, 60_000_000, 1_000_000, 1_000, 1)
+Moment = str | datetime.date | float
+Duration = str | datetime.timedelta | float
+
+_SECOND = 1_000_000
+_RESOLUTIONS = (DAY, DAY // 24, 60 * _SECOND, _SECOND, 1_000, 1)
+
+
+@record("delay.Stamps")
+class Stamps(NamedTuple):
+    """Where a log keeps its times and how it spells them; their step and its window, in microseconds.
+
+    A resolution of 0 is one that is yet to be found.
+    """
+
+    click_time: str
+    conversion_time: str | None
+    time_unit: str | None
+    date_format: str | None
+    window: int | None = None
+    resolution: int = 0
+
+    @property
+    def step(self) -> float:
+        """The resolution in days, as the model takes it: no finer than a second."""
+        return max(self.resolution, _SECOND) / DAY
+
+    @property
+    def cutoff(self) -> float | None:
+        """The end of the step that holds the window's longest delay, in days."""
+        return None if self.window is None else self.window // self.resolution * self.resolution / DAY + self.step / 2
+
+    def with_window(self, window: Duration | None) -> "Stamps":
+        return self if window is None else self._replace(window=tables.duration(window, "window", self.time_unit))
+
+    def moment(self, value: Moment, option: str) -> Times:
+        return tables.moment(value, option, self.time_unit, self.date_format)
+
+    def end_of(self, value: Moment, option: str) -> int:
+        """The first instant after a date, or after a numbered step such as day 30; any other time is itself."""
+        moment = self.moment(value, option)
+        is_step = moment.numeric and unit_length(self.time_unit or "s") == self.resolution
+        return int(moment.microseconds[0]) + (DAY if moment.dates_only else self.resolution * is_step)
+
+    def age(self, clicked: np.ndarray, end: int) -> np.ndarray:
+        """For how many days these clicks have been watched at `end`, counted from the middle of their step."""
+        return np.maximum((end - self.resolution - clicked) / DAY + self.step / 2, 0)
 
 
 class FollowUp(NamedTuple):
     """Each click as it stood at `as_of`.
 
     Attributes:
+        clicked: its stamp, cut to a date if the conversions have only dates.
         time: the delay if the click had converted, else the time for which it had been pending.
         late: whether the click itself came after `as_of`.
         early: whether its conversion is stamped before it.
-        resolution: the step of the stamps, in microseconds.
+        expired: whether its conversion came after the window.
+        ahead: whether its conversion is within the window, but after `as_of`.
+        stamps: with their resolution.
         end: the first moment that `as_of` does not cover.
     """
 
+    clicked: np.ndarray
     time: np.ndarray
     converted: np.ndarray
     late: np.ndarray
     early: np.ndarray
-    resolution: int
+    expired: np.ndarray
+    ahead: np.ndarray
+    stamps: Stamps
     end: int
 
 
-def follow_up(clicked: Times, bought: Times, as_of: Times, resolution: int | None = None) -> FollowUp:
+def follow_up(clicked: Times, bought: Times, as_of: Times | int, stamps: Stamps) -> FollowUp:
     """Set the clicks against `as_of`, at the resolution that their stamps show unless one is given.
 
+    An int is the first microsecond that is not covered.
     A stamp stands for the whole step that it starts. If either column holds dates, both are read as dates.
     A pending click's time is counted in whole steps, as a delay is: it has survived half a step more.
     """
     clicks, conversions = clicked.microseconds, bought.microseconds
-    if resolution in (None, DAY) and (clicked.dates_only or (bought.dates_only and bought.known.any())):
+    if stamps.resolution in (0, DAY) and (clicked.dates_only or (bought.dates_only and bought.known.any())):
         clicks, conversions = clicks // DAY * DAY, conversions // DAY * DAY
-    stamps = np.concatenate([clicks, conversions[bought.known]])
-    resolution = resolution or _resolution(stamps)
-    end = _end(as_of, stamps, resolution)
-    converted = bought.known & (bought.microseconds < end)
-    time = np.where(converted, conversions - clicks, np.maximum(end - resolution - clicks, -resolution // 2))
-    early = bought.known & (conversions < clicks)
-    return FollowUp(time / DAY, converted, clicked.microseconds >= end, early, resolution, end)
+    every = np.concatenate([clicks, conversions[bought.known]])
+    resolution = stamps.resolution or _resolution(every)
+    if stamps.window is not None and stamps.window < resolution:
+        raise DataError(
+            f"window is {stamps.window / DAY:g} days, but the times come in steps of {resolution / DAY:g}. "
+            "Give finer times, or a longer window."
+        )
+    end, delay = as_of if isinstance(as_of, int) else _end(as_of, every, resolution), conversions - clicks
+    expired = bought.known & (delay > (stamps.window or np.inf))
+    converted = bought.known & ~expired & (bought.microseconds < end)
+    time = np.where(converted, delay, np.maximum(end - resolution - clicks, -resolution // 2)) / DAY
+    late, early, ahead = clicked.microseconds >= end, bought.known & (delay < 0), bought.known & ~expired & ~converted
+    return FollowUp(clicks, time, converted, late, early, expired, ahead, stamps._replace(resolution=resolution), end)
 
 
 def _resolution(stamps: np.ndarray) -> int:

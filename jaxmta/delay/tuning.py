@@ -1,57 +1,114 @@
-"""Choosing the penalty on held-out clicks."""
+"""Choosing the distribution and the penalty on held-out clicks."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import jax
 import numpy as np
+from jaxtyping import Array
 from tqdm import tqdm
 
-from jaxmta.delay import solving
+from jaxmta.delay.distributions import Distribution, stage_count
 from jaxmta.delay.linear import Weights
+from jaxmta.delay.outcomes import Log
 from jaxmta.delay.training import Problem
+
+FIRST_PENALTY = 16.0
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 2000  # of the rarer outcome; further folds would hardly move the choice
-_TUNING_TOLERANCE = 1e-7
-_FIRST_PENALTY, _PENALTY_STEP, _PENALTY_RANGE = 16.0, 4.0, (0.05, 1e6)
+_TUNING_TOLERANCE, _TUNING_STEPS = 1e-7, 300
+_PENALTY_STEP, _PENALTY_RANGE = 4.0, (0.05, 1e6)
 _LEAST_GAIN = 0.1  # in held-out log likelihood, for the search to go on
+_CLEAR_GAIN = 2.0  # the same, for a distribution to displace a simpler one
 
 
-def tune(problem: Problem, random: np.random.Generator, bar: tqdm) -> tuple[float, dict[float, float]]:
-    """The penalty with the least held-out loss, and that loss per click for each penalty tried.
+class Trial(NamedTuple):
+    """A model's weights in each fold, and its summed loss on the clicks that they held out."""
 
-    The search walks downhill in factors of four, each fit starting from its nearest neighbour, and ends at
-    the lowest point of a parabola through the best three.
+    fits: list[Weights]
+    loss: float
+
+
+class Folds:
+    """Held-out fifths of the clicks: all five, or as many as are enough."""
+
+    def __init__(self, problem: Problem, random: np.random.Generator, bar: tqdm) -> None:
+        log, self._bar = problem.log, bar
+        held_out = _held_out(log, random)
+        self._training = [problem.reweighted(np.maximum(log.weight - weight, 0)) for weight in held_out]
+        self._testing = [log.take(np.flatnonzero(weight), weight[weight > 0]) for weight in held_out]
+        self.clicks = float(np.sum(held_out))
+
+    def attempt(self, starts: Sequence[Weights], penalty: float) -> Trial:
+        """Fit each fold from its start. With one start, the other folds go on from the first."""
+        fits: list[Weights] = []
+        loss = 0.0
+        for fold, (training, testing) in enumerate(zip(self._training, self._testing, strict=True)):
+            start = starts[fold] if fold < len(starts) else fits[0]
+            fits.append(training.solve(start, penalty, "lbfgs", _TUNING_TOLERANCE, _TUNING_STEPS, self._bar).position)
+            loss -= float(np.sum(testing.weight * training.fits(fits[-1], testing)[0]))
+        return Trial(fits, loss)
+
+
+def choose_distribution(
+    problem: Problem, folds: Folds, options: Sequence[Distribution], penalty: float
+) -> tuple[int, list[Trial]]:
+    """The place of the first option that no other clearly beats, and the trial of each one tried.
+
+    Features mean the same under every distribution, so each starts from the best weights so far. Stages, which
+    are the costliest, are tried only once the exponential is beaten.
     """
-    held_out = _folds(problem.converted, random)
-    folds = [(problem.only(~mask), problem.only(mask)) for mask in held_out]
-    losses: dict[float, float] = {}
+    trials: list[Trial] = []
+    for option in options:
+        if trials and stage_count(option) > 1 and _simplest(trials) == 0:
+            break
+        start = problem.start(option)
+        if trials:
+            best = min(trials, key=lambda trial: trial.loss).fits[0]
+            start = start._replace(table=_like(best.table, start.table), slopes=_like(best.slopes, start.slopes))
+        trials.append(folds.attempt([start], penalty))
+    return _simplest(trials), trials
 
-    def attempt(penalty: float, starts: list[Weights]) -> list[Weights]:
-        fits = [
-            train.solve(start, penalty, "lbfgs", _TUNING_TOLERANCE, solving.MAX_STEPS, bar).position
-            for (train, _), start in zip(folds, starts, strict=True)
-        ]
-        losses[penalty] = sum(float(test.survey(weights).loss) for (_, test), weights in zip(folds, fits, strict=True))
-        return fits
 
-    best, fits = _FIRST_PENALTY, attempt(_FIRST_PENALTY, [problem.start] * len(folds))
+def _simplest(trials: list[Trial]) -> int:
+    losses = np.array([trial.loss for trial in trials])
+    return int(np.argmax(losses <= np.nanmin(losses) + _CLEAR_GAIN))
+
+
+def choose_penalty(folds: Folds, first: Trial) -> tuple[float, Weights, dict[float, float]]:
+    """The penalty with the least held-out loss, weights near its optimum, and the loss of each penalty tried.
+
+    From `first`, the trial of `FIRST_PENALTY`, the search walks downhill in factors of four, each fit starting
+    from its nearest neighbour. It ends at the lowest point of a parabola through the best three.
+    """
+    best, fits, losses = FIRST_PENALTY, first.fits, {FIRST_PENALTY: first.loss}
     for factor in (_PENALTY_STEP, 1 / _PENALTY_STEP):
         while _PENALTY_RANGE[0] <= (penalty := best * factor) <= _PENALTY_RANGE[1] and penalty not in losses:
-            moved = attempt(penalty, fits)
+            moved, losses[penalty] = folds.attempt(fits, penalty)
             if not losses[penalty] < losses[best] - _LEAST_GAIN:
                 break
             best, fits = penalty, moved
-    clicks = sum(mask.sum() for mask in held_out)
-    return _lowest_point(losses), {penalty: losses[penalty] / clicks for penalty in sorted(losses)}
+    return _lowest_point(losses), fits[0], dict(sorted(losses.items()))
 
 
-def _folds(converted: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
-    """Masks of held-out fifths with their share of the conversions: all five, or as many as are enough."""
-    fold = np.empty(len(converted), np.int8)
-    for side in (converted, ~converted):
-        fold[side] = random.permutation(np.arange(side.sum()) % _FOLDS)
-    rarer = max(min(converted.sum(), (~converted).sum()), 1)
-    return [fold == number for number in range(min(math.ceil(_ENOUGH_HELD_OUT * _FOLDS / rarer), _FOLDS))]
+def _like(weights: Array, other: Array) -> Array:
+    """The weights, with those on the log rate repeated for as many stages as the other has."""
+    return jax.device_put(np.pad(np.asarray(weights), [(0, 0), (0, other.shape[1] - weights.shape[1])], mode="edge"))
+
+
+def _held_out(log: Log, random: np.random.Generator) -> list[np.ndarray]:
+    """How many of each row's clicks each fold holds out."""
+    seen = log.weight.sum(where=log.converted)
+    rarer = max(min(seen, log.weight.sum() - seen), 1)
+    left = np.ceil(log.weight).astype(np.int64)
+    each, folds = log.weight / np.maximum(left, 1), []
+    for fold in range(min(math.ceil(_ENOUGH_HELD_OUT * _FOLDS / rarer), _FOLDS)):
+        taken = random.binomial(left, 1 / (_FOLDS - fold))
+        folds.append(taken * each)
+        left -= taken
+    return folds
 
 
 def _lowest_point(losses: dict[float, float]) -> float:

@@ -1,18 +1,25 @@
-"""Clicks whose conversions arrive late, drawn from the model of Chapelle (2014)."""
+"""Clicks whose conversions arrive late, from the model of Chapelle (2014) or with less tidy delays."""
 
 import dataclasses
 import datetime
+import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 import numpy as np
 import polars as pl
 
-from jaxmta.errors import check_count, check_number
+from jaxmta.errors import check_choice, check_count, check_number
 from jaxmta.keys import Key, generator
 
 _START = datetime.datetime(2024, 1, 1)
 _DAY = 86_400_000_000
+_SPIKE = (1.5, 4.5)  # a beta distribution over the first hour, with a mean of 15 minutes
+_TAILS = {  # each has a mean of 1
+    "exponential": lambda random, size: random.exponential(size=size),
+    "weibull": lambda random, size: random.weibull(0.7, size) / math.gamma(1 + 1 / 0.7),
+    "lognormal": lambda random, size: random.lognormal(-0.5, 1, size),
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -24,6 +31,7 @@ class SimulatedClicks:
         probability: the chance that the click ever converts.
         mean_delay: its expected delay if it does, in days.
         converts: whether it does convert in the end.
+        delay: the days that it takes if it does.
     """
 
     table: pl.DataFrame
@@ -31,6 +39,7 @@ class SimulatedClicks:
     probability: np.ndarray
     mean_delay: np.ndarray
     converts: np.ndarray
+    delay: np.ndarray
 
 
 def clicks(
@@ -39,6 +48,8 @@ def clicks(
     days: float = 21,
     probability: float = 0.1,
     mean_delay: float = 4.0,
+    spike: float = 0.0,
+    tail: str = "exponential",
     categorical: Mapping[str, int] = MappingProxyType({"campaign": 20, "device": 3}),
     numeric: Sequence[str] = ("price",),
     spread: float = 1.0,
@@ -48,46 +59,60 @@ def clicks(
 
     Args:
         probability: the eventual conversion probability of a typical click.
-        mean_delay: that click's mean delay, in days.
+        mean_delay: that click's mean delay, in days, leaving out the spike.
+        spike: the share of that click's conversions that come within the hour. It has effects of its own.
+        tail: how the other delays are spread: `"exponential"`, or one with a longer tail, `"weibull"` (of shape
+            0.7) or `"lognormal"` (whose log has a deviation of 1).
         categorical: each field's number of values; the k-th is 1/k as common as the first.
         numeric: log-normal fields, which act through their logarithms.
-        spread: about the standard deviation of the logit over the clicks. The log rate's is half of it.
+        spread: about the standard deviation of the logit over the clicks. The log rate's is half of it,
+            and so is that of the spike's logit.
     """
     check_count("size", size)
     check_number("days", days, high=36_500, above=True)
     check_number("probability", probability, high=1, above=True)
     check_number("mean_delay", mean_delay, above=True)
     check_number("spread", spread)
+    check_number("spike", spike, high=1)
+    check_choice("tail", tail, _TAILS)
     random = generator(key)
     columns, effects = _features(random, size, categorical, numeric)
-    chance = probability / (probability + (1 - probability) * np.exp(-spread * effects[0]))
+    chance = _shifted(probability, spread * effects[0])
     means = mean_delay * np.exp(spread / 2 * effects[1])
     converts = random.random(size) < chance
     clicked = np.sort(random.uniform(0, days, size))
-    bought = clicked + random.exponential(means)
+    delay = means * _TAILS[tail](random, size)
+    quick = _shifted(spike, spread / 2 * effects[2])
+    delay = np.where(random.random(size) < quick, random.beta(*_SPIKE, size) / 24, delay)
+    means = (1 - quick) * means + quick * _SPIKE[0] / sum(_SPIKE) / 24
+    bought = clicked + delay
     times = {
         "clicked": _stamps(clicked),
         "bought": _stamps(np.where(converts & (bought < days), bought, np.nan)),
     }
     as_of = _START + datetime.timedelta(days=days)
-    return SimulatedClicks(pl.DataFrame(times | columns), as_of, chance, means, converts)
+    return SimulatedClicks(pl.DataFrame(times | columns), as_of, chance, means, converts, delay)
+
+
+def _shifted(probability: float, logit: np.ndarray) -> np.ndarray:
+    return probability / (probability + (1 - probability) * np.exp(-logit))
 
 
 def _features(
     random: np.random.Generator, size: int, categorical: Mapping[str, int], numeric: Sequence[str]
 ) -> tuple[dict[str, pl.Series], np.ndarray]:
-    """The columns, and their two summed effects, each with mean 0 and a variance near 1."""
-    columns, effects = {}, np.zeros((2, size))
+    """The columns, and their three summed effects, each with mean 0 and a variance near 1."""
+    columns, effects, aside = {}, np.zeros((3, size)), random.spawn(1)[0]
     for name, values in categorical.items():
         check_count(f"categorical[{name!r}]", values)
         shares = 1 / np.arange(1, values + 1)
         codes = random.choice(values, size, p=shares / shares.sum())
-        weights = random.normal(size=(2, values))
+        weights = np.vstack([random.normal(size=(2, values)), aside.normal(size=values)])
         effects += (weights - np.average(weights, axis=1, weights=shares, keepdims=True))[:, codes]
         columns[name] = pl.Series([f"{name}_{value}" for value in range(values)]).gather(codes)
     for name in numeric:
         normal = random.normal(size=size)
-        effects += random.choice([-1, 1], size=(2, 1)) * normal
+        effects += np.append(random.choice([-1, 1], size=2), aside.choice([-1, 1]))[:, None] * normal
         columns[name] = pl.Series(40 * np.exp(normal))
     return columns, effects / np.sqrt(max(len(columns), 1))
 

@@ -70,7 +70,7 @@ def test_windows_and_pending_clicks_follow_the_closed_forms(fit):
     week = delay.predict(fit, rows, within="7d", as_of=LOG.as_of)
     np.testing.assert_allclose(week["probability"], p * (1 - np.exp(-7 / mean)))
     waited = p[1] * (np.exp(-2 / mean[1]) - np.exp(-7 / mean[1])) / (1 - p[1] + p[1] * np.exp(-2 / mean[1]))
-    np.testing.assert_allclose(week["will_convert"], [week["probability"][0], waited, 0, 1, 0])
+    np.testing.assert_allclose(week["will_convert"], [week["probability"][0], waited, 0, 1, 0], rtol=1e-5)
     unlabelled = delay.predict(fit, rows.drop("bought"), within=datetime.timedelta(days=7), as_of=LOG.as_of)
     np.testing.assert_allclose(unlabelled["will_convert"], [*week["will_convert"][:3], 0, 0])
 

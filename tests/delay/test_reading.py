@@ -26,6 +26,7 @@ def test_a_date_includes_its_whole_day_and_nothing_is_dropped_uncounted():
         "converted": 1,
         "pending": 2,
         "converted_after_as_of": 1,
+        "converted_after_window": 0,
         "clicked_after_as_of": 1,
         "converted_before_click": 0,
     }
@@ -112,7 +113,7 @@ def test_a_feature_that_is_filled_in_on_conversion_is_named():
 
 
 def test_an_as_of_well_after_the_export_is_noticed():
-    with pytest.warns(FitWarning, match=r"stops dead 11\.0 days before as_of='2024-02-01'"):
+    with pytest.warns(FitWarning, match=r"stops dead 11\.0 days before as_of"):
         read(simulate.clicks(10_000).table, "2024-02-01")
 
 

@@ -26,7 +26,7 @@ def solve(rows, penalty, method="lbfgs"):
 
 
 def flat(weights):
-    return np.vstack(weights).ravel()
+    return np.vstack(weights[:3]).ravel()
 
 
 def by_scipy(rows, penalty):
@@ -96,4 +96,4 @@ def test_it_follows_the_dtype(dtype, method):
     rows = jax.tree.map(lambda array: array.astype(dtype) if array.dtype == float else array, log(0))
     with jax.enable_x64(True):
         found = jax.eval_shape(lambda rows: solve(rows._replace(weight=1.0), 2.0, method), rows)
-    assert {leaf.dtype for leaf in [*found.position, found.value]} == {np.dtype(dtype)}
+    assert {leaf.dtype for leaf in jax.tree.leaves([found.position, found.value])} == {np.dtype(dtype)}
