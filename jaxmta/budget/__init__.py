@@ -1,6 +1,30 @@
-"""Budget allocation: where the next spend should go, by a media mix model's posterior."""
+"""Budget planning: where the next spend should go, by a media mix model's posterior."""
 
-from jaxmta.budget.plans import Plan, allocate
+from jaxmta.budget.allocating import allocate
+from jaxmta.budget.comparing import frontier, score
+from jaxmta.budget.constraints import Booked, Bound
+from jaxmta.budget.feasible import Group
+from jaxmta.budget.goals import ROAS, MarginalROAS, Profit, Target
+from jaxmta.budget.information import experiments
+from jaxmta.budget.lines import Periods
+from jaxmta.budget.plans import Estimate, Plan
 from jaxmta.budget.solver import Solution, solve
 
-__all__ = ["Plan", "Solution", "allocate", "solve"]
+__all__ = [
+    "ROAS",
+    "Booked",
+    "Bound",
+    "Estimate",
+    "Group",
+    "MarginalROAS",
+    "Periods",
+    "Plan",
+    "Profit",
+    "Solution",
+    "Target",
+    "allocate",
+    "experiments",
+    "frontier",
+    "score",
+    "solve",
+]

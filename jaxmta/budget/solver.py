@@ -1,7 +1,7 @@
 """The best split of a total, by projected gradient. This is the only file that imports jaxopt."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import chex
@@ -9,17 +9,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxmta.budget.feasible import best_on_grid, project
+from jaxmta.budget import grid
+from jaxmta.budget.feasible import Group, Limits, excess, limits, project
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     from jaxopt import ProjectedGradient
 
+MOST_ERROR = 3e-3  # a slope along the constraints, relative to the whole; it leaves about its square of the gain
+SMALL_SHARE = 1e-4
 _FLOOR = 1e-6
-_STEPS_A_ROUND = 10
-_MOST_ROUNDS = 50
-_MOST_ERROR = 3e-3  # a slope along the constraints, relative to the whole; it leaves about its square of the gain
+_KNOTS = 64
 
-_Objective = Callable[[Array], tuple[Array, Array]]
+Objective = Callable[[Float[Array, "*lanes cell"]], tuple[Float[Array, "*lanes"], Float[Array, "*lanes cell"]]]
 
 
 class Solution(NamedTuple):
@@ -28,10 +29,23 @@ class Solution(NamedTuple):
     converged: Bool[Array, ""]  # false too if the bounds cannot meet the total, or the gain is not finite
 
 
+class Effort(NamedTuple):
+    tolerance: float = 1e-6
+    steps: int = 500
+
+
+class Summit(NamedTuple):
+    spend: Float[chex.Array, "*lanes cell"]
+    value: Float[chex.Array, "*lanes"]
+    slope: Float[chex.Array, "*lanes cell"]
+    error: Float[chex.Array, "*lanes"]
+
+
 class _Ascent(NamedTuple):
-    shares: Array
-    error: Array
-    rounds: Array
+    reached: Summit
+    trial: Array
+    stride: Array
+    bar: Array  # the value that the trial must reach: a running mean of those before it
 
 
 def solve(
@@ -40,85 +54,115 @@ def solve(
     lower: Float[ArrayLike, "channel"],
     upper: Float[ArrayLike, "channel"],
     start: Float[ArrayLike, "channel"],
+    groups: Sequence[Group] = (),
 ) -> Solution:
     """Spend `total` within the bounds so that the sum of `gain(spend)` is greatest.
 
-    Each channel's gain depends on its own spend alone. The search climbs from `start` and from the best split
-    on a grid, so the result is never worse than a feasible start. Derivatives pass through it, by the
-    implicit function theorem, to the total, the bounds and whatever `gain` closes over.
+    Each channel's gain depends on its own spend alone, and any two groups are apart or one inside the other. The
+    search climbs from `start` and from the best split on a grid, so the result is never worse than a feasible
+    start. Derivatives pass through it, by the implicit function theorem, to the total, the bounds and whatever
+    `gain` closes over.
     """
     chex.assert_equal_shape([jnp.asarray(bound) for bound in (lower, upper, start)])
-    low, high = jnp.divide(lower, total), jnp.minimum(jnp.asarray(upper), total) / total
+    dtype = jnp.result_type(float, total, *map(jnp.asarray, (lower, upper, start)))
+    within = limits(total, jnp.asarray(lower, dtype), jnp.asarray(upper, dtype), groups)
+    ones, small = jnp.ones_like(within.lower), SMALL_SHARE * within.total
 
-    def by_share(shares: Array) -> Array:
-        return gain(shares * total)
+    def value_and_slope(spend: Array) -> tuple[Array, Array]:
+        values, slope = jax.jvp(gain, (spend,), (ones,))
+        return values.sum(), slope
 
-    shares = project(jnp.divide(start, total), low, high, jnp.ones_like(low))
-    shares, error = _optimum(by_share, low, high, shares)
-    gains = by_share(shares)
-    feasible = (jnp.abs(shares.sum() - 1) < 1e-5) & (low <= high + 1e-6).all()
-    return Solution(shares * total, gains, (error < _MOST_ERROR) & feasible & jnp.isfinite(gains).all())
-
-
-def _optimum(gain: Callable[[Array], Array], low: Array, high: Array, start: Array) -> tuple[Array, Array]:
-    def value_and_slope(shares: Array) -> tuple[Array, Array]:
-        """Below the floor the gain goes on as a line, or a channel that reached 0 would never leave it."""
-        floored = jnp.maximum(shares, _FLOOR)
-        values, slope = jax.jvp(gain, (floored,), (jnp.ones_like(shares),))
-        return jnp.sum(values + slope * (shares - floored)), slope
+    objective = floored(value_and_slope, _FLOOR * within.total)
 
     def search(_: object, start: Array) -> tuple[Array, Array]:
-        starts = jnp.stack([start, best_on_grid(gain, low, high)])
-        ends = jax.lax.map(lambda shares: _climb(value_and_slope, low, high, shares), starts)
-        best = jax.lax.map(gain, ends.shares).sum(axis=1).argmax()
-        return ends.shares[best], ends.error[best]
+        gains = jax.lax.map(gain, grid.knots(within, _KNOTS))
+        starts = jnp.concatenate([start[None], grid.best_on_grid(gains[..., None], within)])
+        effort = Effort(tolerance=max(1e-6, float(jnp.finfo(dtype).eps) ** 0.5))
+        ends = climb(jax.vmap(objective), within, starts, small, effort)
+        return jnp.asarray(ends.spend)[ends.value.argmax()], jnp.asarray(ends.error)[ends.value.argmax()]
 
-    def residual(shares: Array) -> Array:
-        slope = value_and_slope(shares)[1]
-        step = slope / jax.lax.stop_gradient(jnp.abs(slope).max() + jnp.finfo(slope.dtype).tiny)
-        return shares - project(shares + step, low, high, jnp.ones_like(shares))
+    def residual(spend: Array) -> Array:
+        slope = objective(spend)[1]
+        stride = jax.lax.stop_gradient(within.total / (jnp.abs(slope).max() + jnp.finfo(dtype).tiny))
+        return spend - project(spend + stride * slope, within, ones)
 
     def solve_tangent(linear: Callable[[Array], Array], target: Array) -> Array:
         return jnp.linalg.solve(jax.jacfwd(linear)(target), target)
 
-    return jax.lax.custom_root(residual, start, search, solve_tangent, has_aux=True)
+    start = project(jnp.asarray(start, dtype), within, ones)
+    spend, error = jax.lax.custom_root(residual, start, search, solve_tangent, has_aux=True)
+    gains = gain(spend)
+    return Solution(spend, gains, (error < MOST_ERROR) & (excess(spend, within) < 1e-5) & jnp.isfinite(gains).all())
 
 
-def _climb(value_and_slope: _Objective, low: Array, high: Array, start: Array) -> _Ascent:
-    """Rounds of a few steps, each scaled afresh, until the gradient along the constraints vanishes."""
-    tolerance = max(1e-5, float(jnp.finfo(start.dtype).eps) ** 0.5)
+def floored(objective: Objective, floor: ArrayLike) -> Objective:
+    """The objective, going on as a line below a tiny spend. Else a cell that reached 0 would never leave it."""
 
-    def one_round(ascent: _Ascent) -> _Ascent:
-        shares, error = _steps(value_and_slope, low, high, ascent.shares, tolerance)
-        return _Ascent(shares, error, ascent.rounds + 1)
+    def extended(spend: Array) -> tuple[Array, Array]:
+        raised = jnp.maximum(spend, floor)
+        value, slope = objective(raised)
+        return value + jnp.sum(slope * (spend - raised), axis=-1), slope
 
-    first = _Ascent(start, jnp.full((), jnp.inf, start.dtype), jnp.zeros((), jnp.int32))
-    return jax.lax.while_loop(lambda at: (at.error > tolerance) & (at.rounds < _MOST_ROUNDS), one_round, first)
+    return extended
 
 
-def _steps(value_and_slope: _Objective, low: Array, high: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
-    """Some of jaxopt's steps. Its tolerances are absolute, so the loss is scaled to about 1.
+def climb(
+    objective: Objective, within: Limits, start: Float[Array, "*lanes cell"], small: ArrayLike, effort: Effort
+) -> Summit:
+    """Go up from a feasible start until the slope along the constraints vanishes. Each lane is its own problem.
 
-    A small channel's curve bends sooner than a large one's, so each share moves in proportion to its size.
+    `objective` gives a value and its gradient. A small cell's curve bends sooner than a large one's, so each moves
+    in proportion to its spend plus `small`, and the result does not depend on the units. Strides are those of
+    Barzilai and Borwein, which need one evaluation a step.
     """
-    rate = start + 1e-4
-    stretch = jnp.sqrt(rate)
-    size = jnp.abs(value_and_slope(start)[1]) @ rate + jnp.finfo(start.dtype).tiny ** 0.5
+    zero = jnp.zeros(start.shape[:-1], start.dtype)
 
-    def loss(point: Array) -> tuple[Array, Array]:
-        value, slope = value_and_slope(point * stretch)
-        return -value / size, -slope * stretch / size
+    def going(at: _Ascent) -> Array:
+        return at.reached.error > effort.tolerance
 
-    point, state = ProjectedGradient(
+    def advance(state: tuple[_Ascent, int]) -> tuple[_Ascent, int]:
+        at, steps = state
+        return _choose(going(at), _step(objective, within, small, at), at), steps + 1
+
+    unknown = Summit(start, zero - jnp.inf, jnp.zeros_like(start), zero + jnp.inf)
+    first = _Ascent(unknown, start, zero + 0.25, zero - jnp.inf), 0
+    last, _ = jax.lax.while_loop(lambda state: going(state[0]).any() & (state[1] < effort.steps), advance, first)
+    return last.reached
+
+
+def _step(objective: Objective, within: Limits, small: ArrayLike, at: _Ascent) -> _Ascent:
+    """Step on from the trial; or, if it is too low, go back to try a shorter stride."""
+    rate, tiny = at.trial + small, jnp.finfo(at.trial.dtype).tiny ** 0.5
+
+    def loss(spend: Array) -> tuple[tuple[Array, tuple[Array, ...]], Array]:
+        value, slope = objective(spend)
+        size = jnp.sum(rate * jnp.abs(slope), axis=-1) / rate.sum(axis=-1) + tiny
+        moved = spend - at.reached.spend
+        length, bend = jnp.sum(moved**2 / rate, axis=-1), jnp.sum(moved * (at.reached.slope - slope), axis=-1)
+        stride = jnp.where(bend > 0, size * length / bend, 4 * at.stride)
+        stride = jnp.where(length > 0, jnp.clip(stride, 1e-8, 100), at.stride)
+        return (-value.sum(), (value, slope, stride)), -(stride / size)[..., None] * rate * slope
+
+    solver = ProjectedGradient(
         loss,
-        lambda point, _: project(point * stretch, low, high, rate) / stretch,
+        lambda point, _: project(point, within, rate),
         value_and_grad=True,
-        maxiter=_STEPS_A_ROUND,
-        maxls=40,
-        tol=tolerance,
+        has_aux=True,
+        stepsize=1.0,
         acceleration=False,
         implicit_diff=False,
-        jit=True,
-        unroll=False,
-    ).run(start / stretch)
-    return jnp.clip(point * stretch, low, high), state.error
+    )
+    trial, state = solver.update(at.trial, solver.init_state(at.trial), None)
+    value, slope, stride = state.aux
+    error = jnp.sqrt(jnp.sum((trial - at.trial) ** 2 / rate, axis=-1) / rate.sum(axis=-1)) / jnp.minimum(stride, 1)
+    bar = jnp.where(at.bar == -jnp.inf, value, 0.7 * at.bar + 0.3 * value)
+    onward = _Ascent(Summit(at.trial, value, slope, error), trial, stride, bar)
+    back = at._replace(trial=jnp.asarray(at.reached.spend), stride=at.stride / 4)
+    return _choose((value >= at.bar) | (at.trial == at.reached.spend).all(axis=-1), onward, back)
+
+
+def _choose(where: Array, first: _Ascent, second: _Ascent) -> _Ascent:
+    def pick(one: Array, other: Array) -> Array:
+        return jnp.where(jnp.expand_dims(where, range(where.ndim, one.ndim)), one, other)
+
+    return jax.tree.map(pick, first, second)

@@ -1,0 +1,145 @@
+"""What a plan reports about itself: its tables, its binding constraints, its assumptions and its warnings."""
+
+import numpy as np
+import polars as pl
+
+from jaxmta.budget import flighting, scoring
+from jaxmta.budget.brief import Brief
+from jaxmta.budget.goals import Goal
+from jaxmta.budget.plans import Estimate, number
+from jaxmta.mmm import posterior, timeline
+
+_TOUCHING = 1e-7  # of the total
+_FAR_BEYOND = 2.0
+
+
+def estimate(draws: np.ndarray) -> Estimate:
+    summary = posterior.summary(draws)
+    return Estimate(*(float(summary[name]) for name in Estimate._fields))
+
+
+def chance_above(values: np.ndarray, others: np.ndarray) -> float:
+    """The share of the draws in which the first is greater by more than rounding."""
+    return float(np.mean(values - others > 1e-9 * np.abs(others)))
+
+
+def tables(brief: Brief, columns: dict[str, np.ndarray], by_draw: np.ndarray | None) -> dict[str, pl.DataFrame]:
+    """Columns of [geo, paid], and the draws' own spends, by channel and by geo."""
+    data, names = brief.fit.data, brief.fit.data.names[: brief.fit.data.paid]
+
+    def spread(draws: np.ndarray | None) -> dict[str, np.ndarray]:
+        summary = {} if draws is None else posterior.summary(draws.reshape(len(draws), -1))
+        return {name: values for name, values in summary.items() if name != "median"}
+
+    sums = {name: values.sum(axis=0) for name, values in columns.items()}
+    found = {"channel": pl.DataFrame({"channel": names} | sums | spread(None if by_draw is None else by_draw.sum(1)))}
+    if data.geos:
+        cells = {name: values.ravel() for name, values in columns.items()}
+        found["geo"] = pl.DataFrame(_labels(brief) | cells | spread(by_draw))
+    return found
+
+
+def constraints(brief: Brief, total: float, schedule: np.ndarray) -> pl.DataFrame:
+    """Each constraint beside what a schedule of [period, line] spends under it."""
+    amounts, rules = schedule.sum(axis=0), brief.rules + brief.leeway_rules(total)
+    rows = [(rule.label, amounts[rule.lines].sum(), *rule.at(total)) for rule in rules]
+    if brief.by_period and brief.leeway is not None:
+        caps = flighting.caps(brief, brief.limits(total))
+        for line, period in enumerate(np.argmax(schedule - caps, axis=0)):
+            rows.append((f"peak of {brief.lines.labels[line]}", schedule[period, line], 0.0, caps[period, line]))
+    schema = {"constraint": pl.String} | dict.fromkeys(["spend", "lower", "upper"], pl.Float64)
+    spend, lower, upper = pl.col("spend"), pl.col("lower"), pl.col("upper")
+    binds = (
+        pl.when(upper - lower <= _TOUCHING * total)
+        .then(pl.lit("fixed"))
+        .when(spend >= upper - _TOUCHING * total)
+        .then(pl.lit("upper"))
+        .when((spend <= lower + _TOUCHING * total) & (lower > 0))
+        .then(pl.lit("lower"))
+    )
+    return pl.DataFrame(rows, schema, orient="row").with_columns(binds=binds)
+
+
+def broken(brief: Brief, spend: np.ndarray) -> list[str]:
+    """The user's constraints that spend of [period, geo, paid] does not meet, beyond rounding to a millionth."""
+    total, amounts = spend.sum(), brief.lines.sums(spend.sum(axis=0))
+    slack, found = 1e-6 * total, []
+    for rule in brief.bounds:
+        lower, upper = rule.at(max(total, 1e-300))
+        if not lower - slack <= amounts[rule.lines].sum() <= upper + slack:
+            found.append(rule.label)
+    unpaid = np.unique(brief.lines.line[np.any(spend < brief.booked - slack, axis=0)])
+    return found + [f"booked {brief.lines.labels[line]}" for line in unpaid]
+
+
+def beyond_data(brief: Brief, spend: np.ndarray) -> pl.DataFrame:
+    """The channels, in each geo, that buy more in some period than in any of the data's."""
+    peaks = scoring.peaks(brief)
+    highest = np.argmax(spend / brief.prices[:, None], axis=0, keepdims=True)
+    most, past = (np.take_along_axis(values, highest, axis=0).ravel() for values in (spend, peaks))
+    periods = np.sum(spend > peaks + _TOUCHING * spend.sum(), axis=0).ravel()
+    return pl.DataFrame(_labels(brief) | {"periods": periods, "spend": most, "past_peak": past}).filter(periods > 0)
+
+
+def inherited(brief: Brief) -> list[str]:
+    """The fit's own warnings."""
+    fit = brief.fit
+    return [f"the plan rests on a fit with a warning: {message}" for message in fit.warnings[len(fit.data.warnings) :]]
+
+
+def unsettled(converged: bool) -> list[str]:
+    return [] if converged else ["the search for the best plan did not settle. Narrow the bounds, or check the curves."]
+
+
+def doubts(beyond: pl.DataFrame, converged: bool) -> list[str]:
+    """Reasons not to trust a plan."""
+    messages = unsettled(converged)
+    far = beyond.with_columns(times=pl.col("spend") / pl.col("past_peak")).filter(pl.col("times") > _FAR_BEYOND)
+    if len(far):
+        row = far.sort("times").row(-1, named=True)
+        where = repr(row["channel"]) + (f" in {row['geo']!r}" if "geo" in row else "")
+        amount = (
+            f"{row['times']:,.1f} times as much as the data ever did" if row["past_peak"] else "what was never tried"
+        )
+        messages.append(
+            f"in one period the plan buys {amount} of {where}, where the curves are guesses. Check total and "
+            "periods, or bound it; plan.beyond_data has the rest."
+        )
+    return messages
+
+
+def unit(brief: Brief) -> str:
+    """What the plan makes greatest."""
+    kind = "revenue" if brief.in_revenue and brief.fit.data.revenue_per_unit is not None else "KPI"
+    return f"mean {kind}" + (
+        f" of the worst {100 * brief.worst_share:g}% of the draws" if brief.worst_share < 1 else ""
+    )
+
+
+def assumptions(brief: Brief, total: float, goal: Goal | None) -> str:
+    data, periods = brief.fit.data, len(brief.timing)
+    label, count, names = data.calendar.label, len(data), np.array(data.names[: data.paid])
+    even = np.allclose(brief.timing, 1 / periods)
+    timing = "timed for the best effect" if brief.by_period else "spent evenly" if even else "timed as given"
+    lines = "Channels in each geo" if brief.lines.by_geo else "Channels"
+    booked, rate = brief.booked.sum(axis=(0, 1)), total / brief.lines.recent.sum()
+    sentences = [
+        f"Plan for {number(total)}{f', to meet {goal}' if goal else ''}, {timing} over {periods} periods from "
+        f"{label(count)} to {label(count + periods - 1)}: {rate:.2f} times the recent rate.",
+        f"The current mix and the prices of media are those of {label(count - timeline.reference(data))} to "
+        f"{label(count - 1)}.",
+        f"{lines} without bounds of their own are free."
+        if brief.leeway is None
+        else f"{lines} without bounds of their own stay within {brief.leeway:.0%} of that mix, after any clipping.",
+    ]
+    if (repriced := (brief.prices != 1).any(axis=0)).any():
+        sentences.append(f"Prices are changed for {', '.join(names[repriced])}.")
+    if booked.any():
+        sentences.append(f"Booked: {', '.join(f'{names[at]} {number(booked[at])}' for at in np.flatnonzero(booked))}.")
+    return "\n".join(sentences)
+
+
+def _labels(brief: Brief) -> dict[str, list[str]]:
+    data, names = brief.fit.data, brief.fit.data.names[: brief.fit.data.paid]
+    geos = {"geo": [geo for geo in data.geos for _ in names]} if data.geos else {}
+    return geos | {"channel": names * max(len(data.geos), 1)}

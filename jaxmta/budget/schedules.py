@@ -1,0 +1,62 @@
+"""Tables of spend by date: reading those that users make, and writing a plan's."""
+
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from jaxmta import mmm, tables
+from jaxmta.budget.lines import Lines
+from jaxmta.errors import DataError
+from jaxmta.mmm import timeline
+from jaxmta.mmm.layout import arrange
+
+
+def read(
+    data: mmm.Data, lines: Lines, periods: int, source: tables.Source, **options: Unpack[tables.Options]
+) -> np.ndarray:
+    """[period, geo, paid]: the source's spend, and NaN where it has no row, column or value.
+
+    Without a geo column, a channel's spend is split over geos as it was recently.
+    """
+    columns = [str(channel.spend) for channel in data.channels[: data.paid]]
+    table = tables.read(source, [data.date_column], [*columns, *filter(None, [data.geo_column])], **options)
+    if not any(column in table for column in columns):
+        raise DataError(f"{table.name} has no column of spend. Name its columns as the data's: {columns}.")
+    calendar, first = data.calendar, len(data)
+    dates = table.dates(data.date_column, calendar.time_unit, calendar.date_format)
+    by_geo = data.geo_column in table
+    layout = arrange(table, data.date_column, dates, calendar, *((data.geo_column, data.geos) if by_geo else (None,)))
+    rows = layout.periods - first
+    remedy = f"The plan's periods are dated {calendar.label(first)} to {calendar.label(first + periods - 1)}."
+    table.refuse((rows < 0) | (rows >= periods), data.date_column, "is not a planned period", remedy)
+    spend = np.full((periods, *lines.line.shape), np.nan)
+    for place, column in enumerate(columns):
+        if column not in table:
+            continue
+        amounts = table.numbers(column, empty=np.nan, minimum=0)
+        if by_geo and not data.channels[place].national:
+            spend[rows, layout.geos, place] = amounts
+            continue
+        national = np.full(periods, np.nan)
+        np.fmax.at(national, rows, amounts)
+        remedy = "A national channel repeats its national total in every geo's row."
+        table.refuse(amounts < (1 - 1e-6) * national[rows], column, "differs between the geos of one date", remedy)
+        spend[..., place] = np.outer(national, lines.usual[:, place])
+    return spend
+
+
+def write(data: mmm.Data, spend: np.ndarray, prices: np.ndarray) -> pl.DataFrame:
+    """A source for `mmm.predict`, with organic media at its usual level."""
+    periods, geos, _ = spend.shape
+    columns = {data.date_column: data.calendar.column(np.repeat(len(data) + np.arange(periods), geos))}
+    if data.geo_column is not None:
+        columns[data.geo_column] = pl.Series(data.geos * periods)
+    usual = timeline.extended(data, data.media, len(data), len(data) + periods)
+    for place, channel in enumerate(data.channels):
+        amounts = (spend if place < data.paid else usual)[..., place]
+        amounts = np.repeat(amounts.sum(axis=1), geos) if channel.national else amounts.ravel()
+        columns[str(channel.spend or channel.exposure)] = pl.Series(amounts)
+    for place in np.flatnonzero((prices != 1).any(axis=0)).tolist():
+        columns[data.channels[place].price_column] = pl.Series(np.repeat(prices[:, place], geos))
+    return pl.DataFrame(columns)
