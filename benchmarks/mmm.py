@@ -15,6 +15,7 @@ import json
 import tempfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import polars as pl
 from blackjax.diagnostics import ess_bulk, rhat
@@ -68,7 +69,7 @@ def run(folder, contender, draws, repeats):
     with np.load(folder / "draws.npz") as saved:
         found = {name: values.reshape(4, draws, -1) for name, values in saved.items()}
     every = np.concatenate(list(found.values()), axis=-1)
-    figures |= {"ess": float(ess_bulk(every).min()), "r_hat": float(rhat(every).max())}
+    figures |= {"ess": float(jax.jit(ess_bulk)(every).min()), "r_hat": float(jax.jit(rhat)(every).max())}
     if worker == "mmm_pymc" or choice == ["shared"]:
         figures["media"] = np.concatenate([found[name] for name in PRIORS if name != "linear"], axis=-1)
     return figures
@@ -94,9 +95,10 @@ def main():
     options = parser.parse_args()
     weeks, draws, repeats = (30, 100, 1) if options.tiny else (156, 1000, options.repeats)
     rivals = {name: rival for name, rival in RIVALS.items() if options.rivals and options.only in name}
+    contenders = dict(list(OURS.items())[: 1 if options.tiny else None]) | rivals
     with tempfile.TemporaryDirectory() as scratch:
         write_work(Path(scratch), weeks, options.seed)
-        results = {name: run(Path(scratch), one, draws, repeats) for name, one in (OURS | rivals).items()}
+        results = {name: run(Path(scratch), one, draws, repeats) for name, one in contenders.items()}
     speeds = {name: found["ess"] / found["cold"] for name, found in results.items()}
     best = max((speeds[name] for name in rivals), default=None)
     best_alike = max((speeds[name] for name in rivals if "media" in results[name]), default=None)

@@ -52,11 +52,14 @@ def experiment(market, found, key):
 
 def theirs(rival, markets, folder):
     """A rival's scores. Its draws stay in the folder, and only missing ones are made."""
+    missing = [key for key in markets if not (folder / f"{key}.{rival}.npy").exists()]
+    for first in range(0, len(missing), 10):  # a process for every ten, since a rival's memory grows with each fit
+        batch = missing[first : first + 10]
+        for key in batch:
+            markets[key].table.write_csv(folder / f"{key}.csv")
+        harness.measure(f"accuracy_{rival}", *(folder / f"{key}.csv" for key in batch), rival=rival, repeats=1)
     for key, market in markets.items():
-        if not (saved := folder / f"{key}.{rival}.npy").exists():
-            market.table.write_csv(folder / f"{key}.csv")
-            harness.measure(f"accuracy_{rival}", folder / f"{key}.csv", rival=rival, repeats=1)
-        draws = np.load(saved).reshape(-1, len(market.channels))
+        draws = np.load(folder / f"{key}.{rival}.npy").reshape(-1, len(market.channels))
         yield score(
             draws.mean(axis=0), *np.quantile(draws, [0.05, 0.95], axis=0), market.response(market.spend)[7:].sum(axis=0)
         )

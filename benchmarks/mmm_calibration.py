@@ -37,7 +37,7 @@ def main():
         mmm.read(market.table, date="week", kpi="sales", spend=market.channels, controls=market.controls)
     )
     prior = Predictive(handlers.uncondition(mmm.numpyro_model), num_samples=rounds)
-    truths, random = jax.device_get(prior(jax.random.key(0), problem)), np.random.default_rng(0)
+    truths, random = jax.device_get(jax.jit(prior)(jax.random.key(0), problem)), np.random.default_rng(0)
     found = [ranks(problem, {name: x[place] for name, x in truths.items()}, random, draws) for place in range(rounds)]
     rows = []
     for name in found[0][0]:

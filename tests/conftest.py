@@ -23,10 +23,16 @@ def market_data(market):
 
 
 @pytest.fixture(scope="session")
-def market_fit(market_data):
+def quick():
+    """Sampling options for every media mix fit that can share a compiled program."""
+    return {"chains": 2, "warmup": 300, "draws": 700}
+
+
+@pytest.fixture(scope="session")
+def market_fit(market_data, quick):
     from jaxmta import mmm
 
-    return mmm.fit(market_data)
+    return mmm.fit(market_data, **quick)
 
 
 @pytest.fixture(scope="session")

@@ -32,9 +32,8 @@ def of_errors(fit: Fit, errors: np.ndarray) -> Findings:
     size = np.abs(standard) / (1.4826 * np.nanmedian(np.abs(standard)))
     if fit.model.noise == "normal" and np.nanmax(size) > 5.5:
         period, geo = np.unravel_index(np.nanargmax(size), size.shape)
-        where = fit.data.calendar.label(fit.frame.first + period) + (
-            f" in {fit.data.geos[geo]!r}" if fit.data.geos else ""
-        )
+        where = fit.data.calendar.label(fit.frame.first + period)
+        where += f" in {fit.data.geos[geo]!r}" if fit.data.geos else ""
         yield (
             "outliers",
             f"the KPI of {where} is {size[period, geo]:.0f} times as far from the fit as is usual, and pulls on "

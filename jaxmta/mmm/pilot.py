@@ -95,9 +95,7 @@ def _fit(setup: Setup, columns: np.ndarray, weight: np.ndarray) -> _Fit:
         coefficients = covariance @ (weighted @ np.nan_to_num(kpi.T)[..., None])
         errors = kpi - (columns @ coefficients)[..., 0].T
         if again:
-            kpi = kpi - np.nansum(errors, axis=1, keepdims=True) / np.isfinite(errors).sum(axis=1, keepdims=True).clip(
-                1
-            )
+            kpi = kpi - (np.nansum(errors, axis=1) / np.isfinite(errors).sum(axis=1).clip(1))[:, None]
     variance = np.diagonal(covariance, axis1=1, axis2=2)
     rank = np.round(np.sum(1 - 1e-6 * variance, axis=1))
     return _Fit(coefficients[..., 0], variance, errors, np.sum(weight > 0, axis=0) - rank)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, Unpack
 
+import jax
 import numpy as np
 import polars as pl
 
@@ -123,10 +124,10 @@ def simulate(
     if data.geos and not total:
         names["geo"] = pl.Series(data.geos).gather(rows.geos)
     shared, degrees = random.standard_normal((len(means), 1)), parameters.get("degrees")
-    shock = parameters["noise"] * (
-        random.standard_normal(len(means)) if degrees is None else random.standard_t(degrees)
+    shock = random.standard_normal(len(means)) if degrees is None else random.standard_t(degrees)
+    noise = own * (parameters["noise"] * shock)[:, None] + scale * shared * baseline.unforeseen(
+        setup.frame, parameters, periods
     )
-    noise = own * shock[:, None] + scale * shared * baseline.unforeseen(setup.frame, parameters, periods)
     return pl.DataFrame(names), means.mean(axis=0), means + noise
 
 
@@ -141,11 +142,8 @@ def _expected(setup: Setup, parameters: Mapping[str, np.ndarray], rows: Scenario
 
 
 def _continued(one: Scenario, usual: Scenario) -> Scenario:
-    series = (
-        own if own is None else np.concatenate([own, rest[len(own) :]])
-        for own, rest in zip(one[2:], usual[2:], strict=True)
-    )  # type: ignore[index]
-    return Scenario(one.periods, one.geos, *series)  # type: ignore[arg-type]
+    series = jax.tree.map(lambda own, rest: np.concatenate([own, rest[len(own) :]]), one[2:], usual[2:])
+    return Scenario(one.periods, one.geos, *series)
 
 
 def _totals(fit: Fit, parameters: Mapping[str, np.ndarray], rows: Scenario, periods: range) -> dict[str, np.ndarray]:
@@ -155,9 +153,8 @@ def _totals(fit: Fit, parameters: Mapping[str, np.ndarray], rows: Scenario, peri
     by_channel = posterior.each(earned, shape, shape.select(parameters), media, worth, frequency)
     summed = {name: np.sum(worth[..., None] * bases[name], axis=0) for name in baseline.control_terms(fit)}
     controls = posterior.each(decomposition.term_effects, shape, parameters, summed) if summed else {}
-    return dict(zip(fit.data.names, np.moveaxis(by_channel, -1, 0), strict=True)) | decomposition.by_control(
-        fit, controls
-    )
+    found = dict(zip(fit.data.names, np.moveaxis(by_channel, -1, 0), strict=True))
+    return found | decomposition.by_control(fit, controls)
 
 
 def _warn_of_unknown_effects(fit: Fit, rows: Scenario) -> None:

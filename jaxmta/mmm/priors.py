@@ -7,32 +7,16 @@ import numpy as np
 import numpyro.distributions as dist
 
 from jaxmta.errors import DataError
+from jaxmta.mmm.baseline import LEARNT
 from jaxmta.mmm.frame import Setup
 from jaxmta.mmm.model import Model, refuse_unknown
 from jaxmta.mmm.parts import FREQUENCY, unchecked
-from jaxmta.mmm.problem import Prior
+from jaxmta.mmm.problem import STANDARD, Prior
 
-_POSITIVE = (
-    "noise",
-    "degrees",
-    "half",
-    "slope",
-    "sharpness",
-    "exponent",
-    "amplitude",
-    "spread",
-    "delay_scale",
-    "delay_shape",
-)
-_DATA_DEPENDENT = (
-    "weekday",
-    "controls",
-    "beta_spread",
-    "period_amplitude",
-    "peaks_amplitude",
-    *FREQUENCY,
-)  # data may have none of these
-_RESERVED = {"intercept", "trend", "curve", "season", "peaks", "weekday", "holidays", "period", "controls", "standard"}
+_POSITIVE = {"noise", "degrees", "half", "slope", "sharpness", "exponent", "amplitude", "spread"}
+_POSITIVE |= {"delay_scale", "delay_shape"}
+_OPTIONAL = {"weekday", "controls", "beta_spread", "period_amplitude", "peaks_amplitude", *FREQUENCY}  # by the data
+_RESERVED = {"intercept", "trend", "weekday", "controls", STANDARD, *LEARNT}
 
 
 class Chooser:
@@ -70,7 +54,7 @@ class Chooser:
         for name in part_parameters:
             if self.asked.count(name) > 1 or name in _RESERVED:
                 raise DataError(f"the model has another parameter named {name!r}. Rename the one in your part.")
-        if unused := [name for name in self.given if name not in self.asked and name not in _DATA_DEPENDENT]:
+        if unused := [name for name in self.given if name not in self.asked and name not in _OPTIONAL]:
             raise DataError(f"this model has no parameter {unused[0]!r}. Give priors for any of {self.asked}.")
 
 

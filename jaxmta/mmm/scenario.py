@@ -99,9 +99,8 @@ def _media(data: Data, layout: Layout, place: int) -> np.ndarray:
             ignored = past & ~np.isclose(cost, spent, rtol=1e-3) & np.isclose(given, shown, rtol=1e-6)
             remedy = f"The effect follows {exposure!r}: change that too, or leave it out so that spend buys it."
             if channel.frequency in table and data.frequency is not None:
-                ignored &= np.isclose(table.numbers(str(channel.frequency), empty=0), data.frequency[cells]) | (
-                    given == 0
-                )
+                as_often = np.isclose(table.numbers(str(channel.frequency), empty=0), data.frequency[cells])
+                ignored &= as_often | (given == 0)
             table.refuse(ignored, spend, "differs from the data while its exposure does not", remedy)
         return given
     if cost is not None:

@@ -47,11 +47,11 @@ def test_a_test_that_the_fit_contradicts(market, market_fit):
     assert "'tv' from 2022-06-06 measured 9e+05" in findings(fit, "lift tests")[0]
 
 
-def test_a_channel_that_hardly_varies_is_mostly_prior(market):
+def test_a_channel_that_hardly_varies_is_mostly_prior(market, refit):
     steady = 500 * np.random.default_rng(0).uniform(0.9, 1.1, 111)
     lost = market.response(market.spend)[:, 1]
     table = market.table.with_columns(pl.col("sales") - lost, search=steady)
-    fit = mmm.fit(mmm.read(table, date="week", kpi="sales", spend=market.channels, controls=market.controls))
+    fit = refit(table)
     (message,) = findings(fit, "mostly prior")
     assert "'search'" in message and mmm.diagnose(fit).prior_weights["prior_weight"][0] < 0.1
 
@@ -66,15 +66,15 @@ def test_the_priors_allow_the_data_and_narrower_ones_allow_less(market_data):
     assert (narrow["high"] - narrow["low"]).mean() < 0.8 * (wide["high"] - wide["low"]).mean()
 
 
-def test_validation_never_sees_the_future_and_needs_one_program(market_data, monkeypatch):
+def test_validation_never_sees_the_future_and_needs_one_program(market_data, quick, monkeypatch):
     shapes, run = set(), mmm.chains.run
     monkeypatch.setattr(mmm.chains, "run", lambda p, *rest: shapes.add(signature(p)) or run(p, *rest))
-    found = mmm.validate(market_data, folds=2)
+    found = mmm.validate(market_data, folds=2, **quick)
     assert len(shapes) == 1 and found.table()["cut"].to_list() == market_data.calendar.dates([85, 98]).tolist()
     assert found.table()["wmape"].max() < 0.06 and found.table()["coverage"].mean() > 0.75
     assert found.roas["fit"].n_unique() == 2 and "Out of sample" in repr(found)
     kpi = np.where(np.arange(111)[:, None] < 98, market_data.kpi, 5 * market_data.kpi)
-    changed = mmm.validate(dataclasses.replace(market_data, kpi=kpi), folds=1)
+    changed = mmm.validate(dataclasses.replace(market_data, kpi=kpi), folds=1, **quick)
     np.testing.assert_array_equal(changed.forecasts["mean"], found.forecasts["mean"][13:])
     with pytest.raises(DataError, match="under a third"):
         mmm.validate(market_data, folds=6)
@@ -90,9 +90,9 @@ def test_a_test_counts_only_once_it_has_been_measured():
     assert lift.as_of(test._replace(measured_to=13), 14, lags=8).standard_error == 1
 
 
-def test_the_better_model_wins(market_data):
-    models = {"no media": mmm.Model(priors={"share": dist.Beta(1.0, 1e3, validate_args=False)}), "default": mmm.Model()}
-    found = mmm.compare_models(market_data, models, folds=1, horizon=26)
+def test_the_better_model_wins(market_data, quick):
+    models = {"no media": mmm.Model(priors={"share": dist.Beta(2.0, 2e3, validate_args=False)}), "default": mmm.Model()}
+    found = mmm.compare_models(market_data, models, folds=1, horizon=26, **quick)
     assert found["model"].to_list() == ["default", "no media"] and found["folds_won"].to_list() == [1, 0]
 
 
@@ -130,4 +130,4 @@ def test_arviz_reads_the_export(market_fit):
         market_fit.convergence.ess["retention"][1], 0.1
     )
     assert tree["prior"]["curve"].shape[2:] == tree["posterior"]["curve"].shape[2:]
-    assert tree["sample_stats"]["diverging"].shape == (4, 1000)
+    assert tree["sample_stats"]["diverging"].shape == (2, 700)

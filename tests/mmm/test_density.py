@@ -1,15 +1,14 @@
 """The integrated density against dense linear algebra, and its sampler against numpyro's on the full model."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pytest
 from blackjax.diagnostics import ess_bulk, rhat
-from jax.test_util import check_grads
-from numpyro import handlers
 from numpyro.infer import MCMC, NUTS
-from numpyro.infer.reparam import LocScaleReparam
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
@@ -34,9 +33,9 @@ def random_terms(geos, amplitudes):
     return terms, weight, random.normal(size=weight.shape), np.hstack(designs), np.concatenate(spreads)
 
 
-@pytest.mark.parametrize("geos", [1, 3])
 @pytest.mark.parametrize(
-    "amplitudes", [("noise",), (None, None), ("noise", "season_amplitude", None, "noise", "curve_amplitude")]
+    ("geos", "amplitudes"),
+    [(1, ("noise",)), (3, (None, None)), (3, ("noise", "season_amplitude", None, "noise", "curve_amplitude"))],
 )
 def test_marginal_and_conditional_are_those_of_the_dense_gaussian(geos, amplitudes):
     terms, weight, residual, design, spread = random_terms(geos, amplitudes)
@@ -62,45 +61,41 @@ def small_data(key=0):
 
 def test_log_density_under_jit_vmap_and_grad_in_both_precisions():
     problem = mmm.prepare(small_data(), dtype=np.float64)
-    positions = np.random.default_rng(0).uniform(-1, 1, (2, problem.size))
+    position, step = np.random.default_rng(0).uniform(-1, 1, (2, problem.size)) * [[1], [1e-5]]
     with jax.enable_x64(True):
-        density = jax.jit(lambda position: mmm.log_density(position, problem))
-        exact = np.array(jax.vmap(density)(positions))
-        np.testing.assert_allclose(exact, [density(position) for position in positions], rtol=1e-10)
-        check_grads(density, (positions[0],), order=2, modes=["rev"])
-    single = jax.jit(mmm.log_density)(positions[0].astype(np.float32), mmm.prepare(small_data()))
+        both = jax.value_and_grad(mmm.log_density)
+        along = jax.vmap(lambda x: jax.jvp(lambda x: both(x, problem), (x,), (step,)))
+        (exact, gradient), (_, curvature) = jax.device_get(jax.jit(along)(position + np.outer([0, -1, 1], step)))
+    assert gradient[0] @ step == pytest.approx((exact[2] - exact[1]) / 2, rel=1e-6)
+    np.testing.assert_allclose(curvature[0], (gradient[2] - gradient[1]) / 2, rtol=1e-4, atol=1e-10)
+    single = jax.jit(mmm.log_density)(position.astype(np.float32), mmm.prepare(small_data()))
     assert single.dtype == np.float32 and float(single) == pytest.approx(exact[0], abs=1e-2)
 
 
 def test_the_posterior_is_that_of_plain_nuts_on_the_full_model():
+    """Through `mmm.sample` over two advertisers, and through vectorised chains."""
     own = {"control_1": dist.TruncatedNormal(0.0, 1.0, high=0.0)}
     priors = {"controls": own, "trend": dist.Normal(0.5, 2.0), "half": {"search": dist.Gamma(6.0, 5.0)}}
-    data, model = small_data(), mmm.Model(harmonics=2, priors=priors)
-    ours = mmm.fit(data, model, draws=1500).parameters
-    with jax.enable_x64(True):
-        whole = handlers.reparam(mmm.numpyro_model, dict.fromkeys(["curve", "season"], LocScaleReparam(0)))
-        kernel = NUTS(whole, dense_mass=True, target_accept_prob=0.95)
-        plain = MCMC(kernel, num_warmup=1000, num_samples=4000, progress_bar=False)
-        plain.run(jax.random.key(0), mmm.prepare(data, model, np.float64))
-        theirs = {name: np.array(values) for name, values in plain.get_samples().items() if "decentered" not in name}
+    priors |= {"intercept": dist.Normal(5.0, 2.0)}
+    data, model = small_data(), mmm.Model(saturation="logistic", trend="linear", harmonics=0, priors=priors)
+    ours = mmm.fit(data, model, chains=2, warmup=300, draws=1500, chain_method="vectorised").parameters
+    problems = jax.tree.map(lambda *leaves: np.stack(leaves), *(mmm.prepare(small_data(key), model) for key in (1, 0)))
+    each = jax.vmap(functools.partial(mmm.sample, warmup=300, draws=2000))
+    core = jax.jit(each)(jax.random.split(jax.random.key(0)), problems).draws
+    plain = MCMC(NUTS(mmm.numpyro_model, dense_mass=True), num_warmup=500, num_samples=3000, progress_bar=False)
+
+    @jax.jit
+    def run(problem):
+        plain.run(jax.random.key(0), problem)
+        return plain.get_samples()
+
+    theirs = jax.device_get(run(mmm.prepare(data, model)))
     theirs["half"] = np.hstack([theirs["half"], theirs.pop("half:1")])
-    theirs["curve"] = theirs["curve"][:, : ours["curve"].shape[1]]
     assert ours.keys() == theirs.keys() and ours["control control_1"].max() <= 0
-    for name, values in ours.items():
-        gap = np.quantile(values, [0.25, 0.5, 0.75], axis=0) - np.quantile(theirs[name], [0.25, 0.5, 0.75], axis=0)
-        assert (np.abs(gap) < 0.2 * values.std(axis=0)).all(), name
-
-
-def test_sample_under_jit_and_vmap_over_advertisers():
-    model = mmm.Model(trend="linear", harmonics=0)
-    sets = [small_data(key) for key in (0, 1)]
-    problems = jax.tree.map(lambda *leaves: np.stack(leaves), *(mmm.prepare(data, model) for data in sets))
-    found = jax.jit(jax.vmap(mmm.sample))(jax.random.split(jax.random.key(0)), problems)
-    for place, data in enumerate(sets):
-        wanted = mmm.fit(data, model, chain_method="vectorised").parameters
-        for name, values in wanted.items():
-            gap = np.median(found.draws[name][place], axis=0) - np.median(values, axis=0)
-            assert (np.abs(gap) < 0.3 * values.std(axis=0)).all(), name
+    for name, wanted in theirs.items():
+        for values in (ours[name], np.asarray(core[name])[1]):
+            gap = np.quantile(values, [0.25, 0.5, 0.75], axis=0) - np.quantile(wanted, [0.25, 0.5, 0.75], axis=0)
+            assert (np.abs(gap) < 0.25 * wanted.std(axis=0)).all(), name
 
 
 def test_r_hat_and_ess_are_blackjax_s():

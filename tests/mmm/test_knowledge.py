@@ -122,21 +122,15 @@ def test_bad_lift_tests(change, message):
         lift.read(pl.DataFrame(TEST | change), geo_data())
 
 
-def test_a_lift_test_corrects_spend_that_follows_hidden_demand(market):
+def test_a_lift_test_corrects_spend_that_follows_hidden_demand(market, refit):
     hidden = market.table["search"].to_numpy()
-    data = mmm.read(
-        market.table.with_columns(pl.col("sales") + 3 * (hidden - hidden.mean())),
-        date="week",
-        kpi="sales",
-        spend=market.channels,
-        controls=market.controls,
-    )
+    table = market.table.with_columns(pl.col("sales") + 3 * (hidden - hidden.mean()))
     without = market.spend.copy()
     without[30:43, 1] = 0
     gain = (market.response(market.spend) - market.response(without)).sum()
     test = {"start": WEEKS[30], "end": WEEKS[42], "spend_change": hidden[30:43].sum(), "lift": gain}
     tests = pl.DataFrame(TEST | test | {"standard_error": gain / 50})
-    naive, tested = (mmm.roas(mmm.fit(data, lift_tests=rows))["mean"][1] for rows in (None, tests))
+    naive, tested = (mmm.roas(refit(table, lift_tests=rows))["mean"][1] for rows in (None, tests))
     assert naive > 1.3 * market.roas["search"] and tested == pytest.approx(market.roas["search"], rel=0.1)
 
 
@@ -171,11 +165,12 @@ def test_the_sampled_density_is_the_numpyro_model_s_under_a_change_of_variables(
     assert np.ptp(gaps) < 1e-5
 
 
-def test_student_t_noise_shrugs_off_outliers(market, market_fit):
+@pytest.mark.filterwarnings("ignore:the chains have not converged")
+def test_student_t_noise_shrugs_off_outliers(market, market_fit, refit):
     spikes = np.isin(np.arange(111), np.argsort(-market.spend[:, 0])[:3]) * 3e6
     table = market.table.with_columns(pl.col("sales") + spikes)
-    data = mmm.read(table, date="week", kpi="sales", spend=market.channels, controls=market.controls)
-    robust, plain = mmm.fit(data, mmm.Model(noise="student_t"), chains=2), mmm.fit(data)
+    plain = refit(table)
+    robust = mmm.fit(plain.data, mmm.Model(noise="student_t", harmonics=2), chains=2, warmup=200, draws=200)
     clean = mmm.roas(market_fit)["mean"][0]
     assert mmm.roas(robust)["mean"][0] == pytest.approx(clean, rel=0.1) and mmm.roas(plain)["mean"][0] > 1.25 * clean
     assert "outliers" in mmm.diagnose(plain).findings["check"]

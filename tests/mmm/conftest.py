@@ -1,0 +1,14 @@
+import pytest
+
+from jaxmta import mmm
+
+
+@pytest.fixture(scope="session")
+def refit(market, quick):
+    """Fits another table of the `market`'s columns."""
+
+    def fit(table, model=None, lift_tests=None, **options):
+        columns = {"spend": market.channels, "controls": market.controls} | options
+        return mmm.fit(mmm.read(table, date="week", kpi="sales", **columns), model, lift_tests=lift_tests, **quick)
+
+    return fit
