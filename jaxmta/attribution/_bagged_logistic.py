@@ -101,9 +101,9 @@ def bagged_logistic(
     resampling, sets = Resampling(resamples, key), Sets(journeys, repeats=features == "counts")
     observed, matrix = regression.informative(sets.all, sets.weights), sets.all.matrix(channels)
     rows, converted, counts = by_outcome(sets.all, observed)
-    draws = bag_draws.draw(counts, channels, bags, row_fraction, chosen, generator(key))
+    draws = bag_draws.draw(counts, channels, bags, row_fraction, chosen, rng := generator(key))
     overall = regression.Regression(matrix, observed, penalty / row_fraction)
-    fits = bag_blocks.fit_draws(rows, converted, draws, overall, row_fraction)
+    fits = bag_blocks.fit_draws(rows, converted, counts, draws, overall, row_fraction, rng)
 
     by_bag = _held_coefficients(fits, draws.columns)
     intercept = np.mean(fits.intercept[fits.solvable], dtype=float)

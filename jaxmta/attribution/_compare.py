@@ -1,6 +1,7 @@
 """Every method that applies, side by side."""
 
 import dataclasses
+import functools
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
@@ -118,7 +119,8 @@ def compare(
     Resampling(resamples, key)
     spent = None if cost is None else costs.read(cost, journeys.channels)
     credits, skipped = {}, {}
-    chosen = METHODS if methods is None else _checked(methods)
+    counting = {} if journeys.weights.nulls.any() else {"shapley_count": functools.partial(shapley, game="count")}
+    chosen = METHODS | counting if methods is None else _checked(methods)
     with progress.bar("Comparing", len(chosen), "method") as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)
         for name, method in chosen.items():

@@ -8,6 +8,7 @@ from jaxtyping import Array
 
 from jaxmta import padding, threads
 from jaxmta.attribution.bag_draws import Draws
+from jaxmta.attribution.bag_slices import slices
 from jaxmta.attribution.bags import Anchor, BagFits, fit_bags
 from jaxmta.attribution.packing import Packed, pack
 from jaxmta.attribution.paths import Paths
@@ -17,18 +18,36 @@ _BLOCK_BAGS = 128
 _BLOCK_CELLS = 2**24
 
 
-def fit_draws(rows: Paths, converted: np.ndarray, draws: Draws, overall: Regression, row_fraction: float) -> BagFits:
+def fit_draws(
+    rows: Paths,
+    converted: np.ndarray,
+    counts: np.ndarray,
+    draws: Draws,
+    overall: Regression,
+    row_fraction: float,
+    rng: np.random.Generator,
+) -> BagFits:
     """Every bag's fit, as NumPy arrays. `overall` has all the journeys, and a penalty scaled up to match.
 
     The work is in float32, unless channels are so entangled that its rounding would move the coefficients.
     """
-    channels = len(overall.ridge) - 1
-    solution, hessian = overall.anchor(draws.columns.shape[1] / channels)
-    features = pack(rows, channels)
+    solution, hessian = overall.anchor(draws.columns.shape[1] / (len(overall.ridge) - 1))
+    dtype = np.float32 if overall.rounding_gain(hessian) < 200 else np.float64
+    anchor = Anchor(*(each.astype(dtype) for each in (solution, row_fraction * hessian)))
+    variances = np.linalg.inv(hessian + np.diag(overall.ridge)).diagonal() / row_fraction
+
+    def fit(work: tuple[np.ndarray, Draws]) -> BagFits:
+        own, bags = work
+        return _fit_slice(rows.take(own), converted[own], bags, anchor, dtype(row_fraction * overall.ridge[1]))
+
+    return _stacked(threads.each(fit, slices(rows, counts, draws, variances, rng), "Bags"), len(draws.columns))
+
+
+def _fit_slice(rows: Paths, converted: np.ndarray, draws: Draws, anchor: Anchor, penalty: np.floating) -> BagFits:
+    features, dtype = pack(rows, len(anchor.solution) - 1), penalty.dtype
     size, bags = features.parts.shape[1], len(draws.columns)
     blocks = -(-bags // min(_BLOCK_BAGS, max(_BLOCK_CELLS // size, 32)))
     width = padding.bucket(-(-bags // blocks))
-    dtype = np.float32 if overall.rounding_gain(hessian) < 200 else np.float64
     x64 = partial(jax.enable_x64, dtype == np.float64)
     with x64():
         shared = jax.device_put(
@@ -38,8 +57,8 @@ def fit_draws(rows: Paths, converted: np.ndarray, draws: Draws, overall: Regress
                 padding.pad(draws.pool.astype(dtype), padding.bucket(len(draws.pool) + width, least=2**20)),
                 padding.pad(draws.start.astype(np.int32), size),
                 padding.pad(draws.scale.astype(dtype), size),
-                Anchor(*(jax.device_put(each.astype(dtype)) for each in (solution, row_fraction * hessian))),
-                dtype(row_fraction * overall.ridge[1]),
+                anchor,
+                penalty,
             )
         )
 
@@ -53,7 +72,10 @@ def fit_draws(rows: Paths, converted: np.ndarray, draws: Draws, overall: Regress
 
     with x64():
         _fit_block.lower(*arguments(0)).compile()  # Once, before the threads each would.
-    fits = threads.each(fit, range(0, bags, width), "Bags")
+    return _stacked(threads.each(fit, range(0, bags, width), "Bags"), bags)
+
+
+def _stacked(fits: list[BagFits], bags: int) -> BagFits:
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:bags], *fits)
 
 

@@ -61,9 +61,11 @@ def cut(events: pl.DataFrame, cuts: Cuts, clock: Clock) -> tuple[Rows, Counter[s
     age, touches = whole.spread(time[last]) - time, channel >= 0
     kept = touches if cuts.lookback is None else touches & (age <= cuts.lookback)
     paths, ended = whole.keep(kept), converted[last]
+    ties_next = same_user & (time[1:] == time[:-1])
     counts = Counter(
         users=len(order) - int(np.count_nonzero(same_user)),
-        duplicate_rows=_duplicates(events, order, same_user & (time[1:] == time[:-1])),
+        duplicate_rows=_duplicates(events, order, ties_next),
+        simultaneous_conversions=int(np.count_nonzero(ties_next & converted[:-1])),
         touches_before_lookback=int(np.count_nonzero(touches) - len(paths.channel)),
         conversions_touched_by_own_row_alone=int((ended & kept[last] & (paths.lengths == 1)).sum()),
     )

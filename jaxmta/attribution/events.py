@@ -79,7 +79,8 @@ def read_events(
         layouts = [touches, sales]
     logs = [EventTable(*each, time_unit, date_format, **options) for each in zip(sources, layouts, strict=True)]
     rows, counts, habits = _rows(logs, conversion_is_touch, *reach)
-    messages = (*_crowds(habits, counts, users[0]), *_flagged_by_user(rows, habits, logs), *_mismatches(rows, logs))
+    messages = (*_crowds(habits, counts, users[0]), *_items(rows, counts))
+    messages += (*_flagged_by_user(rows, habits, logs), *_mismatches(rows, logs))
     journeys = assemble(list(logs[0].names), rows, counts, has_value=value is not None, warnings=messages)
     for message in messages:
         warn(message)
@@ -146,6 +147,16 @@ def _crowds(habits: Habits, counts: Counter[str], column: str) -> Iterator[str]:
         yield (
             f"user {user!r} of column {column!r} has {events:,} of the {total:,} events. If that id stands for unknown "
             "users, give each of its rows an id of its own; if it is a robot or a shared login, remove them."
+        )
+
+
+def _items(rows: Rows, counts: Counter[str]) -> Iterator[str]:
+    """A message if orders seem to have a row an item, or to be there twice."""
+    tied, sold = counts["simultaneous_conversions"], rows.weights.conversions.sum()
+    if tied >= max(_ENOUGH_USERS, sold / 20):
+        yield (
+            f"{tied:,} of the {sold:,.0f} conversions are at the same time as another by the same user, so they get "
+            "none of the touches before it. If they are items of one order, or repeats, make them one row."
         )
 
 

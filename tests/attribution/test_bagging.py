@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from jaxmta import DataError, FitWarning, attribution, simulate
-from jaxmta.attribution import bag_blocks, bag_draws
+from jaxmta.attribution import bag_blocks, bag_draws, bag_slices
 from jaxmta.attribution.rows import by_outcome
 from jaxmta.attribution.splitting import Sets
 from jaxmta.keys import generator
@@ -49,6 +49,23 @@ def test_bags_match_scikit_learn_and_similar_data_does_not_recompile():
     compiled = bag_blocks._fit_block._cache_size()
     attribution.bagged_logistic(wide_journeys(4100, key=0), bags=200, penalty=2.0, row_fraction=0.6)
     assert bag_blocks._fit_block._cache_size() == compiled
+
+
+def test_bags_on_slices_of_the_rows_agree_with_bags_on_them_all(from_rows, monkeypatch):
+    """Rare has too few journeys to be cut up, and the last row is a crowd."""
+    rng, names = np.random.default_rng(0), np.array([f"C{index}" for index in range(12)])
+    holds = rng.random((80_000, 12)) < 0.5
+    sold = rng.random(80_000) < 1 / (1 + np.exp(1.5 - holds @ np.linspace(0, 0.5, 12)))
+    rows = [(">".join(names[own]), int(each), int(~each)) for own, each in zip(holds, sold, strict=True)]
+    journeys = from_rows(*rows, ("Rare", 3, 1), ("Rare > C1", 2, 2), ("C2", 900, 2000))
+    whole, cuts = attribution.bagged_logistic(journeys, bags=256), []
+    monkeypatch.setattr(bag_slices, "_LEAST_ROWS", 1000)
+    monkeypatch.setattr(bag_slices, "_MOST_PULL", 0.1)
+    monkeypatch.setattr(bag_blocks, "slices", lambda *given: cuts.extend(bag_slices.slices(*given)) or cuts)
+    sliced = attribution.bagged_logistic(journeys, bags=256)
+    assert len(cuts) == 4
+    assert sliced.converged
+    np.testing.assert_allclose(sliced.coefficient, whole.coefficient, atol=0.004)  # half a standard error
 
 
 def test_separated_channels_with_large_counts_match_scikit_learn(from_rows):

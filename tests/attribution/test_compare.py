@@ -28,7 +28,8 @@ def test_every_method_runs_on_a_log_and_gives_its_own_result(simulated, tmp_path
 
 def test_methods_that_do_not_apply_say_why(sales):
     comparison = attribution.compare(sales, resamples=0)
-    assert comparison.table().columns == ["channel", "first_touch", "last_touch", "linear", "position_based", "markov"]
+    ran = ["first_touch", "last_touch", "linear", "position_based", "markov", "shapley_count"]
+    assert comparison.table().columns == ["channel", *ran]
     assert "did not convert" in comparison.skipped["shapley"]
     assert "time of each touch" in comparison.skipped["time_decay"]
     with pytest.raises(DataError, match="Pass `cost`"):

@@ -138,6 +138,12 @@ def test_a_flag_on_all_of_a_converters_rows_is_noticed():
     assert read(*rows, (0, -1, "A", False), time_unit="d").warnings == ()
 
 
+def test_orders_with_a_row_an_item_are_noticed():
+    rows = [(user, *row) for user in range(10) for row in [(1, "A", 0), (2, "B", 0), (2, None, 1), (2, None, 1)]]
+    with pytest.warns(FitWarning, match="10 of the 20 conversions are at the same time"):
+        assert read(*rows, time_unit="d").summary["simultaneous_conversions"] == 10
+
+
 def test_an_id_that_many_people_share_is_noticed():
     rows = [(user, 1, "A", user % 2) for user in range(1, 20)]
     with pytest.warns(FitWarning, match="user 0 of column 'user' has 101 of the 120 events"):
