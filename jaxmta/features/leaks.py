@@ -53,7 +53,7 @@ def check_leaks(
 
 def _same_cells(table: tables.Table, name: str, label: str) -> bool:
     try:
-        return table.text(name).equals(table.text(label))
+        return label in table and table.text(name).equals(table.text(label))
     except DataError:  # floats too large to be read as text
         return False
 
