@@ -28,7 +28,7 @@ SAME_LOSS = 1 + 1e-6
 
 def main():
     options = harness.parser(__doc__).parse_args()
-    size, values = (5000, VALUES[:4]) if options.tiny else (1_000_000, VALUES)
+    size, values = (4000, VALUES[:4]) if options.tiny else (1_000_000, VALUES)
     fields = {f"field{number}": count for number, count in enumerate(values)}
     log = simulate.clicks(size, probability=0.2, categorical=fields, numeric=())
     with tempfile.TemporaryDirectory() as folder:
@@ -40,7 +40,9 @@ def main():
             return harness.measure(worker, folder, log.as_of, *arguments, rival=rival, repeats=repeats)
 
         same = measure("delay_jaxmta", PENALTY)
-        results = {"jaxmta, same model": same, "jaxmta, defaults": measure("delay_jaxmta", "tuned")}
+        results = {"jaxmta, same model": same}
+        if not options.tiny:
+            results["jaxmta, defaults"] = measure("delay_jaxmta", "tuned")
         if options.rivals:
             results["scipy"] = measure("delay_scipy", PENALTY, same["loss"] * SAME_LOSS, rival="scipy")
     rows = [{"contender": name, **row, "loss": f"{row['loss']:.7f}"} for name, row in results.items()]

@@ -32,10 +32,11 @@ def milliseconds(call):
 
 def main():
     options = harness.parser(__doc__).parse_args()
-    size, values, calls = (4000, VALUES[:2], 2) if options.tiny else (100_000, VALUES, 50)
+    size, values, calls = (4000, VALUES[:1], 2) if options.tiny else (100_000, VALUES, 50)
     fields = {f"field{number}": count for number, count in enumerate(values)}
-    log = simulate.clicks(size, spike=0.45, probability=0.2, categorical=fields)
-    roles = {"click_time": "clicked", "conversion_time": "bought", "categorical": list(fields), "numeric": "price"}
+    numeric = [] if options.tiny else ["price"]
+    log = simulate.clicks(size, spike=0.45, probability=0.2, categorical=fields, numeric=numeric)
+    roles = {"click_time": "clicked", "conversion_time": "bought", "categorical": list(fields), "numeric": numeric}
     fit = delay.fit(delay.read(log.table, as_of=log.as_of, **roles), distribution="staged", penalty=16)
     weights, rows = jax.device_put(fit.weights), []
     for length in (1, size // 10):
@@ -52,9 +53,14 @@ def main():
     harness.show(f"Scoring with {fit.encoder.size:,} values", rows)
 
     compiled = []
-    jax.monitoring.register_event_duration_secs_listener(lambda event, _, **__: compiled.append("backend" in event))
+
+    def listen(event, seconds, **_):
+        compiled.append(event.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
     for length in np.geomspace(2, size // 5, calls).astype(int):
         delay.predict(fit, log.table.head(length), within="30d")
+    jax.monitoring.unregister_event_duration_listener(listen)
     print(f"\nPrograms compiled for {calls} further batch sizes: {sum(compiled)}")
 
 

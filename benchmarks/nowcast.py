@@ -2,12 +2,15 @@
 
 Each simulated log has 30 days of clicks in 10 campaigns, which differ in how often they convert (about 10%), in
 the share of conversions that come within the hour (about 45%), and in how long the rest take (about 6 days).
-The spike is a beta distribution, which jaxmta does not offer. The truth is the number of conversions that the
-clicks bring in the end, or within the platform's window where the scenario has one.
+The spike is a beta distribution, which jaxmta does not offer. Where days differ, each day's odds are off by about
+a quarter. The truth is the number of conversions that the clicks bring in the end, or within the platform's window
+where the scenario has one.
 
 An error is the nowcast over the truth, less 1: its mean and its worst over the logs, for all clicks, for those of
 the last 7 days, and for those of the last day. Coverage is the share of 90% intervals that hold the truth: by day,
-by campaign, and by campaign in the last 7 days. Naive is the conversions seen so far.
+by campaign, and by both. It leaves out groups with under 5 conversions still expected, whose intervals of whole
+numbers nearly always hold. Naive is the conversions seen so far, and the exponential is the paper's model,
+without days' levels.
 
 `--violations` takes the path of the New York building violations that come with the convoys package (columns
 issue_date, disposition_date, boro and type). That log is cut at the end of every third year from 1999 to 2014,
@@ -25,9 +28,11 @@ SCENARIOS = {
     "spike, Weibull tail": {"spike": 0.45, "tail": "weibull"},
     "spike, log-normal tail": {"spike": 0.45, "tail": "lognormal"},
     "spike, exponential tail": {"spike": 0.45},
+    "spike, Weibull tail, days differ": {"spike": 0.45, "tail": "weibull", "day_spread": 0.25},
     "spike, log-normal tail, 14-day window, dates only": {"spike": 0.45, "tail": "lognormal", "window": 14},
 }
 MODELS = {"default": None, "exponential": "exponential"}
+FEW = 5  # conversions still to come
 FIRST_KEY = 1000  # the defaults were chosen on keys below this
 
 
@@ -44,29 +49,37 @@ def simulated(size, key, window=None, **shape):
     return clicks, table.select("campaign", date=pl.col("clicked").dt.date(), truth=converts)
 
 
-def score(fit, clicks, outcomes):
+def score(model, clicks, outcomes):
     """One log's errors, and its intervals' hits."""
+    fit = delay.fit(clicks, distribution=MODELS[model])
 
     def against_truth(*keys):
-        table = delay.nowcast(fit, clicks, by=set(keys) - {"date"}, period="day" if "date" in keys else None)
+        period = "day" if "date" in keys else None
+        table = delay.nowcast(fit, clicks, by=set(keys) - {"date"}, period=period, day_levels=model == "default")
         table = table.join(outcomes.group_by(keys).agg(pl.sum("truth")), on=keys, maintain_order="left")
         return table.with_columns(hit=pl.col("truth").is_between("low", "high"))
+
+    def hits(table):
+        return table.filter(pl.col("expected") - pl.col("observed") >= FEW)["hit"].cast(int).to_list()
 
     days, both = against_truth("date"), against_truth("date", "campaign")
     spans = {"all": days, "last week": days[-7:], "last day": days[-1:]}
     return {
         **{name: span["expected"].sum() / span["truth"].sum() - 1 for name, span in spans.items()},
         **{f"naive {name}": span["observed"].sum() / span["truth"].sum() - 1 for name, span in spans.items()},
-        "by day": days["hit"].mean(),
-        "by campaign": against_truth("campaign")["hit"].mean(),
-        "by both": both.filter(pl.col("date") >= days["date"][-7])["hit"].mean(),
+        "by day": hits(days),
+        "by campaign": hits(against_truth("campaign")),
+        "by both": hits(both),
     }
 
 
 def summary(scores, prefix=""):
     errors = {name: scores[prefix + name] for name in ("all", "last week", "last day")}
     row = {name: f"{error.mean():+.1%} ({error[error.abs().arg_max()]:+.1%})" for name, error in errors.items()}
-    return row | {name: "" if prefix else f"{scores[name].mean():.1%}" for name in ("by day", "by campaign", "by both")}
+    hits = {name: scores[name].explode().drop_nulls() for name in ("by day", "by campaign", "by both")}
+    return row | {
+        name: f"{hit.mean():.1%} of {len(hit)}" if len(hit) and not prefix else "" for name, hit in hits.items()
+    }
 
 
 def study(size, logs, scenarios, models, first_key=FIRST_KEY):
@@ -76,7 +89,7 @@ def study(size, logs, scenarios, models, first_key=FIRST_KEY):
         for key in first_key + logs * number + np.arange(logs):
             clicks, outcomes = simulated(size, int(key), **SCENARIOS[name])
             for model in models:
-                scores[model].append(score(delay.fit(clicks, distribution=MODELS[model]), clicks, outcomes))
+                scores[model].append(score(model, clicks, outcomes))
         rows += [{"delays": name, "model": model, **summary(pl.DataFrame(scores[model]))} for model in models]
         rows.append({"delays": name, "model": "naive", **summary(pl.DataFrame(scores[models[0]]), "naive ")})
     harness.show(f"Nowcasts of {logs} logs of {size:,} clicks: mean (worst) error, and coverage", rows)
@@ -88,7 +101,8 @@ def violations(path, years):
     rows = {year: {"cut": f"{year}-12-31"} for year in years}
     for model, distribution in MODELS.items():
         cuts = [row["cut"] for row in rows.values()]
-        table = delay.backtest(clicks, cuts, horizon="1095d", period="month", distribution=distribution)
+        settings = {"distribution": distribution, "day_levels": model == "default"}
+        table = delay.backtest(clicks, cuts, horizon="1095d", period="month", **settings)
         for row in rows.values():
             cut = table.filter(cut=row["cut"])
             by_year = cut.group_by(pl.col("date").dt.year()).agg(pl.sum("observed", "expected", "actual"))
@@ -108,7 +122,7 @@ def main():
     elif options.tiny:
         study(4000, 1, list(SCENARIOS)[:1], ["default"])
     else:
-        for size, logs in [(15_000, 25), (200_000, 12)]:
+        for size, logs in [(15_000, 12), (200_000, 6)]:
             study(size, logs, SCENARIOS, list(MODELS))
 
 

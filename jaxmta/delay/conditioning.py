@@ -11,6 +11,7 @@ Hessian that the loss would have if the fields were independent and every click 
    weights while lowering the bias changes the penalty alone, so the loss is nearly flat that way.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ def coordinates(origin: Weights, rows: Rows, penalty: ArrayLike, information: In
     variances = jnp.sum(weight[:, None] * (rows.numbers - means.T) ** 2, axis=0)[:, None]
 
     def turn(move: Array) -> Array:
-        return sum(move[:, axis, None] * axes[:, axis] for axis in range(scores))
+        return functools.reduce(jnp.add, (move[:, axis, None] * axes[:, axis] for axis in range(scores)))
 
     def to_weights(move: Move) -> Weights:
         table = turn(whiten_table(move.table))

@@ -7,14 +7,12 @@ import numpy as np
 import polars as pl
 
 from jaxmta import features, tables
-from jaxmta.delay import pitfalls
+from jaxmta.delay import lags, pitfalls
 from jaxmta.delay.clicks import Clicks
 from jaxmta.delay.timing import Duration, Moment, Stamps, follow_up
 from jaxmta.errors import DataError
 from jaxmta.features.fields import Names
 from jaxmta.tables import DAY
-
-_LONGEST_LAG = 100_000
 
 
 def read_counts(
@@ -38,22 +36,24 @@ def read_counts(
         date: the click's day, in both tables.
         clicks, conversions: the columns of counts, which may be fractions.
         lag: the column of days from the click's date to the conversion's. Or two columns, with the whole days
-            that have elapsed where the row's bucket starts and where it ends: 0 and 1 for "under a day".
+            that have elapsed where the row's bucket starts and where it ends: 0 and 1 for "under a day". Or one
+            with Google Ads' names for such buckets, as in `LESS_THAN_ONE_DAY`.
         categorical: columns that split both tables, such as the campaign. They are the features.
         as_of, cost, window: as in `read`.
     """
-    fields, lags = features.declare(categorical=categorical, labels=[conversions]), tables.names(lag, "lag")
-    if len(lags) not in (1, 2):
+    fields, names = features.declare(categorical=categorical, labels=[conversions]), tables.names(lag, "lag")
+    if len(names) not in (1, 2):
         raise DataError(f"lag={lag!r} must name one column of days, or two: where each bucket starts and ends.")
     stamps = Stamps(date, None, None, date_format, resolution=DAY).with_window(window)
     moment, keys = stamps.moment(as_of, "as_of"), [date, *fields.columns]
     days = tables.read(click_source, dict.fromkeys([*keys, clicks, *tables.names(cost, "cost")]), **options)
-    sales = tables.read(conversion_source, dict.fromkeys([*keys, conversions, *lags]), **options)
+    sales = tables.read(conversion_source, dict.fromkeys([*keys, conversions, *names]), **options)
     day_keys, sale_keys = (_keys(table, stamps, fields) for table in (days, sales))
     bought = sales.numbers(conversions, empty=0, minimum=0)
     owners, pending = _match(days, sales, day_keys, sale_keys, days.numbers(clicks, minimum=0), bought, conversions)
     sold = bought > 0
-    bounds = _lags(sales, lags, sold, stamps)[sold]
+    bounds = lags.read(sales, names, sold, stamps.window)
+    in_buckets = bounds.shape[1] == 2
 
     rows, weight = np.append(np.arange(len(days)), owners[sold]), np.append(pending, bought[sold])
     known, bounds = np.arange(len(rows)) >= len(days), np.pad(bounds, [(len(days), 0), (0, 0)])
@@ -62,14 +62,18 @@ def read_counts(
     seen = follow_up(clicked, converted, moment, stamps)
     if not weight[~seen.late].any():
         raise DataError(f"{days.name} has no click up to as_of={as_of!r}. Check as_of, {date!r} and {clicks!r}.")
+    if in_buckets:
+        remedy = "Set as_of to the day of the export: a bucket does not say which of its conversions came earlier."
+        later = np.isin(np.arange(len(sales)), np.flatnonzero(sold)[seen.ahead[known]])
+        sales.refuse(later, names[0], f"has a bucket that starts after as_of={as_of!r}", remedy)
     columns = features.read(days, fields).take(rows)
     found = Clicks.of(
         seen,
         weight,
         columns=columns,
         groups=dict(zip(fields.categorical, columns.categories, strict=True)),
-        cost=None if cost is None else np.pad(days.numbers(cost, minimum=0), (0, sold.sum())),
-        bounds=bounds if len(lags) == 2 else None,
+        cost=None if cost is None else np.pad(days.numbers(cost, minimum=0), (0, int(sold.sum()))),
+        bounds=bounds if in_buckets else None,
     )
     return dataclasses.replace(found, warnings=pitfalls.check(found, clicked, converted))
 
@@ -107,17 +111,3 @@ def _match(
     sales.refuse(excess, column, "adds up to more conversions than that day and group have clicks", remedy)
     share = np.divide(clicks, clicked[groups], out=np.zeros(len(days)), where=clicks > 0)
     return owners, np.maximum(clicked - converted, 0)[groups] * share
-
-
-def _lags(sales: tables.Table, names: tuple[str, ...], sold: np.ndarray, stamps: Stamps) -> np.ndarray:
-    """Whole days, with a column for each name."""
-    lags = np.column_stack([np.where(sold, sales.numbers(name, empty=np.nan, minimum=0), 0) for name in names])
-    for name, days in zip(names, lags.T, strict=True):
-        wrong = ~((days == np.rint(days)) & (days < _LONGEST_LAG))
-        sales.refuse(wrong, name, "is not a whole number of days", "Give each lag, or each end of a bucket, in days.")
-    if len(names) == 2:
-        remedy = "A bucket ends where the next one starts: 0 and 1 for the first day."
-        sales.refuse(sold & (lags[:, 1] <= lags[:, 0]), names[1], f"is not above {names[0]!r}", remedy)
-        remedy = "Set window to where a bucket ends, and leave out the buckets after it."
-        sales.refuse(lags[:, 1] * DAY > (stamps.window or np.inf), names[1], "is beyond the window", remedy)
-    return lags.astype(np.int64)

@@ -93,4 +93,5 @@ def _hidden_window(clicks: Clicks) -> str | None:
 def _last_stretch(values: np.ndarray, weight: np.ndarray) -> float:
     """How far the largest values spread, taking just enough of them."""
     order = np.argsort(-values)
-    return values[order[0]] - values[order[min(np.searchsorted(np.cumsum(weight[order]), _ENOUGH), len(order) - 1)]]
+    last = min(int(np.searchsorted(np.cumsum(weight[order]), _ENOUGH)), len(order) - 1)
+    return values[order[0]] - values[order[last]]

@@ -87,7 +87,8 @@ class FollowUp(NamedTuple):
 def follow_up(clicked: Times, bought: Times, as_of: Times | int, stamps: Stamps) -> FollowUp:
     """Set the clicks against `as_of`, at the resolution that their stamps show unless one is given.
 
-    An int is the first microsecond that is not covered.
+    An int is the first microsecond that is not covered. A step that is covered only in part is left out, since the
+    stamps do not say what share of its conversions has come.
     A stamp stands for the whole step that it starts. If either column holds dates, both are read as dates.
     A pending click's time is counted in whole steps, as a delay is: it has survived half a step more.
     """
@@ -101,12 +102,18 @@ def follow_up(clicked: Times, bought: Times, as_of: Times | int, stamps: Stamps)
             f"window is {stamps.window / DAY:g} days, but the times come in steps of {resolution / DAY:g}. "
             "Give finer times, or a longer window."
         )
-    end, delay = as_of if isinstance(as_of, int) else _end(as_of, every, resolution), conversions - clicks
+    end = step_start(as_of if isinstance(as_of, int) else _end(as_of, every, resolution), int(clicks[0]), resolution)
+    delay = conversions - clicks
     expired = bought.known & (delay > (stamps.window or np.inf))
     converted = bought.known & ~expired & (bought.microseconds < end)
-    time = np.where(converted, delay, np.maximum(end - resolution - clicks, -resolution // 2)) / DAY
+    time = np.where(converted, delay, end - resolution - clicks) / DAY
     late, early, ahead = clicked.microseconds >= end, bought.known & (delay < 0), bought.known & ~expired & ~converted
     return FollowUp(clicks, time, converted, late, early, expired, ahead, stamps._replace(resolution=resolution), end)
+
+
+def step_start(moment: int, stamp: int, resolution: int) -> int:
+    """The start of the step that holds the moment, where one step starts at the stamp."""
+    return moment - (moment - stamp) % resolution
 
 
 def _resolution(stamps: np.ndarray) -> int:

@@ -53,6 +53,7 @@ def clicks(
     categorical: Mapping[str, int] = MappingProxyType({"campaign": 20, "device": 3}),
     numeric: Sequence[str] = ("price",),
     spread: float = 1.0,
+    day_spread: float = 0.0,
     key: Key = 0,
 ) -> SimulatedClicks:
     """Draw `size` clicks, evenly over `days`.
@@ -67,20 +68,23 @@ def clicks(
         numeric: log-normal fields, which act through their logarithms.
         spread: about the standard deviation of the logit over the clicks. The log rate's is half of it,
             and so is that of the spike's logit.
+        day_spread: the standard deviation of a shift of the logit that all of a day's clicks share.
     """
     check_count("size", size)
     check_number("days", days, high=36_500, above=True)
     check_number("probability", probability, high=1, above=True)
     check_number("mean_delay", mean_delay, above=True)
     check_number("spread", spread)
+    check_number("day_spread", day_spread)
     check_number("spike", spike, high=1)
     check_choice("tail", tail, _TAILS)
     random = generator(key)
     columns, effects = _features(random, size, categorical, numeric)
-    chance = _shifted(probability, spread * effects[0])
+    lots, clicked = random.random(size), np.sort(random.uniform(0, days, size))
+    levels = day_spread * random.spawn(1)[0].normal(size=math.floor(days) + 1)
+    chance = _shifted(probability, spread * effects[0] + levels[clicked.astype(int)])
     means = mean_delay * np.exp(spread / 2 * effects[1])
-    converts = random.random(size) < chance
-    clicked = np.sort(random.uniform(0, days, size))
+    converts = lots < chance
     delay = means * _TAILS[tail](random, size)
     quick = _shifted(spike, spread / 2 * effects[2])
     delay = np.where(random.random(size) < quick, random.beta(*_SPIKE, size) / 24, delay)

@@ -140,3 +140,25 @@ def test_a_log_of_conversions_alone_is_noticed():
     log = simulate.clicks(2000, days=14)
     with pytest.warns(FitWarning, match="clicks have converted, so every rate comes out at 100%"):
         read(log.table.drop_nulls("bought"), as_of=log.as_of)
+
+
+def test_a_conversion_after_the_window_is_none():
+    log = {"clicked": ["2024-01-01"] * 3, "bought": ["2024-01-08", "2024-01-09", None]}
+    clicks = read(log, window="7d")
+    assert (clicks.converted.tolist(), clicks.counts["converted_after_window"]) == ([True, False, False], 1)
+
+
+def test_a_window_that_was_not_passed_is_noticed(spiky_table, read_spiky):
+    table = spiky_table.with_columns(
+        pl.when(pl.col("bought") - pl.col("clicked") <= pl.duration(days=7)).then("bought")
+    )
+    with pytest.warns(FitWarning, match="delays stop dead at .* window='7d'"):
+        read_spiky(table)
+    assert read_spiky(table, window="7d").warnings == ()
+
+
+def test_a_day_that_is_covered_in_part_is_left_out_of_a_log_of_dates():
+    log = {"clicked": ["2024-01-08", "2024-01-09", "2024-01-10"], "bought": ["2024-01-09", "2024-01-10", "2024-01-10"]}
+    morning, day_before = read(log, "2024-01-10 09:00"), read(log, "2024-01-09")
+    assert morning.counts == day_before.counts
+    assert morning.age.tolist() == [1.5, 0.5]

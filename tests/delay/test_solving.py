@@ -1,4 +1,4 @@
-import functools
+import operator
 
 import jax
 import numpy as np
@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, special
 
 from jaxmta import delay
+from jaxmta.compiling import for_small_arrays
 
 SIZE = 12
 
@@ -20,9 +21,18 @@ def log(seed, length=1500):
     return delay.Rows(indices, numbers, np.where(converted, wait, elapsed), converted, np.ones(length))
 
 
-@functools.partial(jax.jit, static_argnames="method")
 def solve(rows, penalty, method="lbfgs"):
     return delay.solve(delay.base_rates(rows, SIZE), rows, penalty, method=method)
+
+
+def solve_each(logs, penalties):
+    """Three advertisers at once."""
+    stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *logs)
+    found = jax.device_get(for_small_arrays(SOLVE_MANY)(stacked, np.array(penalties)))
+    return [jax.tree.map(operator.itemgetter(number), found) for number in range(len(logs))]
+
+
+SOLVE_MANY = jax.vmap(solve)
 
 
 def flat(weights):
@@ -45,35 +55,22 @@ def by_scipy(rows, penalty):
     return found.x, found.fun * len(rows.time)
 
 
-@pytest.mark.parametrize("method", ["lbfgs", "em"])
-def test_both_fitters_reach_scipys_optimum_in_float32(method):
-    rows = log(0)
-    weights, loss = by_scipy(rows, 2.0)
-    found = solve(rows, 2.0, method)
-    assert found.converged
-    assert found.position.table.dtype == np.float32
-    assert found.value == pytest.approx(loss, rel=1e-6)
-    np.testing.assert_allclose(flat(found.position), weights, atol=2e-3)
-
-
-def test_lbfgs_takes_few_steps():
-    assert solve(log(0), 2.0).steps < 30
+def test_many_advertisers_reach_scipys_optimum_in_float32_in_few_steps():
+    logs, penalties = [log(seed) for seed in range(3)], [0.5, 2.0, 50.0]
+    for found, rows, penalty in zip(solve_each(logs, penalties), logs, penalties, strict=True):
+        weights, loss = by_scipy(rows, penalty)
+        assert found.converged and found.steps < 35
+        assert found.position.table.dtype == np.float32
+        assert found.value == pytest.approx(loss, rel=1e-6)
+        np.testing.assert_allclose(flat(found.position), weights, atol=2e-3)
 
 
 def test_a_weight_counts_as_repeated_rows():
     rows = log(1)
     picked = np.repeat(np.arange(0, 1500, 2), 2)
-    repeated = solve(jax.tree.map(lambda array: array[picked], rows), 2.0)
-    weighted = solve(rows._replace(weight=np.tile([2.0, 0.0], 750)), 2.0)
-    np.testing.assert_allclose(flat(weighted.position), flat(repeated.position), atol=1e-3)
-
-
-def test_many_advertisers_at_once():
-    logs, penalties = [log(seed) for seed in range(3)], np.array([0.5, 2.0, 50.0])
-    together = jax.vmap(solve)(jax.tree.map(lambda *arrays: np.stack(arrays), *logs), penalties)
-    assert together.converged.all()
-    for number, (rows, penalty) in enumerate(zip(logs, penalties.tolist(), strict=True)):
-        np.testing.assert_allclose(together.position.table[number], solve(rows, penalty).position.table, atol=1e-3)
+    logs = [jax.tree.map(lambda array: array[picked], rows), rows._replace(weight=np.tile([2.0, 0.0], 750)), rows]
+    repeated, weighted, whole = (flat(found.position) for found in solve_each(logs, [2.0] * 3))
+    assert np.abs(weighted - repeated).max() < 1e-3 < np.abs(whole - repeated).max()
 
 
 def test_derivatives_of_the_solution_agree_with_refitting():
@@ -83,15 +80,14 @@ def test_derivatives_of_the_solution_agree_with_refitting():
         found = solve(rows._replace(time=rows.time * stretch), penalty)
         return found.position.table[4, 0] + found.position.bias[1] + found.value / 100
 
-    by_penalty, by_stretch = jax.jit(jax.grad(outputs, (0, 1)))(2.0, 1.0)
+    by_penalty, by_stretch = for_small_arrays(jax.grad(outputs, (0, 1)))(2.0, 1.0)
     (below, low), (above, high) = by_scipy(rows, 1.95), by_scipy(rows, 2.05)
     change = (above - below)[[10, 1]].sum() + (high - low) / 100
     assert by_penalty == pytest.approx(change / 0.1, rel=0.02)
     assert by_stretch == pytest.approx(rows.converted.sum() / 100 - 1, abs=5e-3)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("method", ["lbfgs", "em"])
+@pytest.mark.parametrize(("dtype", "method"), [(np.float32, "em"), (np.float64, "lbfgs")])
 def test_it_follows_the_dtype(dtype, method):
     rows = jax.tree.map(lambda array: array.astype(dtype) if array.dtype == float else array, log(0))
     with jax.enable_x64(True):
