@@ -6,9 +6,9 @@ write them into their own posteriors. Only the allocation is timed. One NumPy mo
 over the current mix. It counts the carryover as jaxmta does; each rival has its own rule for the weeks before and
 after the plan, which accounts for its slightly lower score.
 
-Meridian is given the 13 future weeks, and is timed with its default batch of 100 draws, with its quickest (all the
-draws at once), and without its result tables. The loop of SLSQP starts from the current mix, with carryover worked
-out beforehand. jaxmta's time for the plans by draw includes its plan for the mean.
+Meridian is given the 13 future weeks, and is timed twice: its `optimize` with the defaults, which takes 100 draws at
+a time and builds result tables; and its bare search, on all the draws at once. The loop of SLSQP starts from the
+current mix, with carryover worked out beforehand. jaxmta's time for the plans by draw includes its plan for the mean.
 
 The large plans run on draws scattered around a simulated market's scale, 1,000 for the geos and 4,000 otherwise.
 """
@@ -28,9 +28,8 @@ from jaxmta import mmm, simulate
 PERIODS, LEEWAY = 13, 0.3
 RIVALS = {
     "PyMC-Marketing": ("budget_pymc", "pymc"),
-    "Meridian, default batch": ("budget_meridian", "meridian", "default"),
-    "Meridian, quickest batch": ("budget_meridian", "meridian", "quickest"),
-    "Meridian, quickest batch, no tables": ("budget_meridian", "meridian", "grid"),
+    "Meridian, defaults": ("budget_meridian", "meridian", "default"),
+    "Meridian, one batch, no result tables": ("budget_meridian", "meridian", "quickest"),
 }
 LOOPS = {f"SLSQP loop, {kind} gradient": ("budget_slsqp", "scipy", kind) for kind in ("analytic", "numeric")}
 

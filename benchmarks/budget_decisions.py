@@ -94,7 +94,7 @@ def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--seed", type=int, default=1000, help="of the first market")
     options = parser.parse_args()
-    markets, *sizes = (1, 40, 20, 1) if options.tiny else (30, 156, 500, 8)
+    markets, *sizes = (1, 30, 50, 1) if options.tiny else (30, 156, 500, 8)
     warnings.simplefilter("ignore", FitWarning)
     trials = [trial(options.seed + place, *sizes) for place in range(markets)]
     found = {name: np.array([one[name] for one in trials]) for name in trials[0]}
@@ -111,10 +111,10 @@ def main():
     lead = found["after a test on a random channel"] - found["after the suggested test"]
     figures = {
         "the plan's expected gain over the current mix, %": 100 * found["claimed"].mean(),
-        "its true gain, %": 100 * np.mean(found["current mix"] - found["our plan"]),
+        "the plan's true gain, %": 100 * np.mean(found["current mix"] - found["our plan"]),
         "markets whose true gain is in its 90% interval": found["held"].sum(),
         "the suggested test's expected gain, %": 100 * found["promised"].mean(),
-        "its true gain, % ": 100 * np.mean(found["our plan"] - found["after the suggested test"]),
+        "the test's true gain, %": 100 * np.mean(found["our plan"] - found["after the suggested test"]),
         "its lead over a random channel, %": 100 * lead.mean(),
         "standard error of that lead": 100 * lead.std() / np.sqrt(markets),
         "markets where it leads": np.sum(lead > 0),

@@ -102,7 +102,7 @@ def constrain(random, kind, fit, dates, total):
         rows.append((row, *ends))
     if kind.geos == 1:
         booked[:2, 0, order[0]] = inside[0, order[0]] / 4
-        stated.append(budget.Booked({"week": dates[:2], names[order[0]]: booked[:2, 0, order[0]]}))
+        stated.append(budget.Booked(names[order[0]], {"week": dates[:2], names[order[0]]: booked[:2, 0, order[0]]}))
     return stated, rows, booked
 
 
@@ -174,8 +174,8 @@ def trial(seed, kind, starts):
     plan = budget.allocate(fit, total=total, **options)
     spend = plan.schedule().select(fit.data.names).to_numpy().reshape(booked.shape)
     gaps = [max(lower - np.sum(row * spend), np.sum(row * spend) - upper) for row, lower, upper in rows]
-    totals = np.linspace(*totals_allowed(kind, rows, booked, total), 5 if kind.by_period else 12)
-    worst = budget.frontier(fit, [*totals, min(1.0001 * totals[2], totals[3])], **options)["worst"].to_numpy()
+    totals = np.linspace(*totals_allowed(kind, rows, booked, total), 3 if kind.by_period else 12)
+    worst = budget.frontier(fit, [*totals, min(1.0001 * totals[1], totals[2])], **options)["worst"].to_numpy()
     best = best_of_slsqp(random, kind, market, rows, booked, total, starts)
     return {
         "shortfall": 1 - worst_mean(market.gain(spend)[0], kind) / best,

@@ -1,6 +1,6 @@
 """Meridian's budget optimiser on the shared draws. Arguments: the work's folder, and a choice.
 
-"default" and "quickest" are its one call, which also builds result tables, at two batch sizes; "grid" is its search.
+"default" is its one call, which also builds result tables; "quickest" is its search alone, with one batch of draws.
 """
 
 import json
@@ -50,11 +50,9 @@ def allocate():
     even = backend.to_tensor(np.tile(current / periods, (1, periods, 1)), backend.float_dtype)
     future = tensors.DataTensors(media=even, media_spend=even, revenue_per_kpi=even[..., 0] ** 0, time=dates)
     options = {"new_data": future, "budget": current.sum(), **limits}
-    if choice != "default":
-        options["batch_size"] = len(draws["beta"])
-    if choice != "grid":
+    if choice == "default":
         return planner.optimize(**options).optimized_data.spend
-    grid = planner.create_optimization_grid(**options)
+    grid = planner.create_optimization_grid(**options, batch_size=len(draws["beta"]))
     return grid.optimize(optimizer.FixedBudgetScenario(current.sum()), **limits).optimized
 
 

@@ -1,6 +1,7 @@
 """Planning the next periods' spend from a media mix fit."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from typing import Unpack
 
 import numpy as np
@@ -14,7 +15,7 @@ from jaxmta.budget.lines import Periods
 from jaxmta.budget.plans import Plan
 from jaxmta.budget.scoring import Scorer
 from jaxmta.budget.solver import MOST_ERROR
-from jaxmta.budget.tabulating import tabulate
+from jaxmta.budget.tabulating import rehearse, tabulate
 from jaxmta.errors import DataError, check_number, warn
 
 MOST_PLANNED_DRAWS = 1000
@@ -57,8 +58,12 @@ def allocate(
 
 def prepare(brief: Brief, totals: list[float]) -> tuple[Scorer, amounts.Planner]:
     """What scores and what plans at these totals, or an error if the constraints do not allow one of them."""
-    scorer = Scorer(dataclasses.replace(brief, most=clashes.feasible_totals(brief, totals)[1]))
-    return scorer, (flighting.Planner if brief.by_period else amounts.Planner)(scorer, totals)
+    brief = dataclasses.replace(brief, most=clashes.feasible_totals(brief, totals)[1])
+    with ThreadPoolExecutor(1) as pool:
+        if brief.worst_share == 1:
+            pool.submit(rehearse, brief.limits(totals[0]))
+        scorer = Scorer(brief)
+        return scorer, (flighting.Planner if brief.by_period else amounts.Planner)(scorer, totals)
 
 
 def with_its_timing(brief: Brief, spend: np.ndarray) -> Brief:
@@ -78,7 +83,7 @@ def _pursue(brief: Brief, goal: goals.Goal) -> tuple[Scorer, Found, list[str]]:
 
     def exact(total: float) -> goals.Point:
         found = plans[total] = planner.near(total, list(plans.values()))
-        return goals.Point(total, scorer.value(scorer(brief.layout.spend(found.schedule))), found.marginal)
+        return goals.Point(total, scorer.value(scorer.at(found.schedule)), found.marginal)
 
     values = planner.scan(totals.tolist())
     best, messages = goals.search(goal, totals, values, exact, planner.tolerance), []

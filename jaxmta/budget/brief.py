@@ -24,7 +24,7 @@ class Options(TypedDict, total=False):
     """What `allocate` and `frontier` both take."""
 
     bounds: Bounds | None
-    constraints: Bound | Booked | Iterable[Bound | Booked]
+    constraints: Bound | Booked | Iterable[Bound | Booked] | None
     leeway: float | None
     by: Dimension | Iterable[Dimension]
     worst_share: float
@@ -110,7 +110,7 @@ def draw_up(
     periods: int | lining.Periods,
     *,
     bounds: Bounds | None = None,
-    constraints: Bound | Booked | Iterable[Bound | Booked] = (),
+    constraints: Bound | Booked | Iterable[Bound | Booked] | None = None,
     leeway: float | None = 0.3,
     by: Dimension | Iterable[Dimension] = "channel",
     worst_share: float = 1.0,
@@ -132,7 +132,8 @@ def draw_up(
     stated, bookings = constraining.gather(data, bounds, constraints)
     booked = np.zeros((len(timing), *lines.line.shape))
     for booking in bookings:
-        booked += np.nan_to_num(schedules.read(data, lines, len(timing), booking.source, **booking.options))
+        channels = lining.places(booking.channels, data.names[: data.paid], "paid channel")
+        booked += np.nan_to_num(schedules.read(data, lines, len(timing), channels, booking.source, **booking.options))
     rules = constraining.rules(data, lines, stated)
     by_period = "period" in dimensions
     return Brief(fit, lines, by_period, timing[:, lines.channel], prices, booked, rules, leeway, float(worst_share))

@@ -35,11 +35,11 @@ def frontier(
     (scorer, planner), rows = prepare(brief, totals), []
     last, reached = None, -np.inf
     for found in planner.best(totals):
-        gains = scorer(spend := brief.layout.spend(found.schedule))
+        gains = scorer.at(found.schedule)
         if last is not None and scorer.value(gains) < reached:  # it is on a lower hill than the plan before it
-            found = planner.grown(found.total, last)
-            gains = scorer(spend := brief.layout.spend(found.schedule))
-        last, reached = found, scorer.value(gains)
+            other = planner.grown(found.total, last)
+            found, gains = max((found, gains), (other, scorer.at(other.schedule)), key=lambda one: scorer.value(one[1]))
+        last, reached, spend = found, scorer.value(gains), brief.layout.spend(found.schedule)
         spends = {f"spend_{name}": amount for name, amount in zip(fit.data.names, spend.sum((0, 1)), strict=False)}
         checks = {"beyond_data": len(evidence.beyond_data(brief, spend)) > 0, "converged": found.converged}
         rows.append(_figures(brief, found.total, gains) | {"marginal": found.marginal} | checks | spends)
@@ -93,7 +93,7 @@ def _spend(brief: Brief, name: str, given: Any, **options: Unpack[tables.Options
             amounts[place] = amount
         spend = brief.unbooked(brief.lines.sums(amounts * brief.lines.usual))
     else:
-        spend = schedules.read(data, brief.lines, periods, given, **options)
+        spend = schedules.read(data, brief.lines, periods, range(data.paid), given, **options)
     for period, geo, place in np.argwhere(np.isnan(spend))[:1].tolist():
         where = data.calendar.label(len(data) + period) + (f" in {data.geos[geo]!r}" if data.geos else "")
         raise DataError(f"plan {name!r} has no spend for {data.names[place]!r} on {where}. Give it, with 0 for none.")

@@ -36,14 +36,14 @@ class Bound:
 
 
 class Booked:
-    """Spend that is already committed. It counts towards the total, and the plan may add to it.
+    """Spend that is already committed to some channels. It counts towards the total, and the plan may add to it.
 
-    The source has the data's date column and the spend columns of the booked channels, and may have its geo column.
-    Dates, channels and cells that it leaves out have nothing booked.
+    The source has the data's date column and those channels' spend columns. It may have the data's geo column, and
+    must in a plan by geo. Dates that it leaves out, and empty cells, have nothing booked.
     """
 
-    def __init__(self, source: tables.Source, **options: Unpack[tables.Options]) -> None:
-        self.source, self.options = source, options
+    def __init__(self, channels: str | Iterable[str], source: tables.Source, **options: Unpack[tables.Options]) -> None:
+        self.channels, self.source, self.options = channels, source, options
 
 
 @record("budget.Rule")
@@ -63,7 +63,7 @@ def gather(data: mmm.Data, bounds: Bounds | None, constraints: object) -> tuple[
     """The two kinds of constraint, with `bounds` spelled out as the first."""
     if not isinstance(bounds, Mapping | None):
         raise DataError(f"bounds must be by name, such as {{{data.names[0]!r}: (0, 1000)}}.")
-    listed = list(constraints) if isinstance(constraints, Iterable) else [constraints]
+    listed = [] if constraints is None else list(constraints) if isinstance(constraints, Iterable) else [constraints]
     if not all(isinstance(one, Bound | Booked) for one in listed):
         raise DataError(f"constraints={constraints!r} must be a list of budget.Bound and budget.Booked.")
     for name, bound in (bounds or {}).items():

@@ -1,5 +1,6 @@
 """Tables of spend by date: reading those that users make, and writing a plan's."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
@@ -7,22 +8,25 @@ import polars as pl
 
 from jaxmta import mmm, tables
 from jaxmta.budget.lines import Lines
-from jaxmta.errors import DataError
 from jaxmta.mmm import timeline
 from jaxmta.mmm.layout import arrange
 
 
 def read(
-    data: mmm.Data, lines: Lines, periods: int, source: tables.Source, **options: Unpack[tables.Options]
+    data: mmm.Data,
+    lines: Lines,
+    periods: int,
+    channels: Sequence[int],
+    source: tables.Source,
+    **options: Unpack[tables.Options],
 ) -> np.ndarray:
-    """[period, geo, paid]: the source's spend, and NaN where it has no row, column or value.
+    """[period, geo, paid]: the spend of these channels, and NaN for the others and where the source has no value.
 
-    Without a geo column, a channel's spend is split over geos as it was recently.
+    Without a geo column, a channel's spend is split over geos as it was recently. A plan by geo needs that column.
     """
-    columns = [str(channel.spend) for channel in data.channels[: data.paid]]
-    table = tables.read(source, [data.date_column], [*columns, *filter(None, [data.geo_column])], **options)
-    if not any(column in table for column in columns):
-        raise DataError(f"{table.name} has no column of spend. Name its columns as the data's: {columns}.")
+    columns, geo = {place: str(data.channels[place].spend) for place in channels}, [*filter(None, [data.geo_column])]
+    local = lines.by_geo and not all(data.channels[place].national for place in channels)
+    table = tables.read(source, [data.date_column, *columns.values(), *geo * local], geo, **options)
     calendar, first = data.calendar, len(data)
     dates = table.dates(data.date_column, calendar.time_unit, calendar.date_format)
     by_geo = data.geo_column in table
@@ -31,9 +35,7 @@ def read(
     remedy = f"The plan's periods are dated {calendar.label(first)} to {calendar.label(first + periods - 1)}."
     table.refuse((rows < 0) | (rows >= periods), data.date_column, "is not a planned period", remedy)
     spend = np.full((periods, *lines.line.shape), np.nan)
-    for place, column in enumerate(columns):
-        if column not in table:
-            continue
+    for place, column in columns.items():
         amounts = table.numbers(column, empty=np.nan, minimum=0)
         if by_geo and not data.channels[place].national:
             spend[rows, layout.geos, place] = amounts

@@ -24,6 +24,10 @@ class Scorer:
         """[draw, (KPI, revenue), geo, paid], for spend of [period, geo, paid]."""
         return posterior.each(outcome, self.shape, self.draws, self.market, spend) - self.nothing
 
+    def at(self, schedule: np.ndarray) -> np.ndarray:
+        """The same, for a schedule of [period, line]."""
+        return self(self.brief.layout.spend(schedule))
+
     def of(self, brief: Brief, some: np.ndarray) -> "Scorer":
         """A scorer of only some draws, for a brief with the same periods and prices."""
         fewer = copy.copy(self)
@@ -33,7 +37,7 @@ class Scorer:
 
     def by_line(self, schedule: np.ndarray) -> np.ndarray:
         """[draw, line]: the gain that the plan is for, from a schedule of [period, line]."""
-        return self.brief.lines.sums(self(self.brief.layout.spend(schedule))[:, int(self.brief.in_revenue)])
+        return self.brief.lines.sums(self.at(schedule)[:, int(self.brief.in_revenue)])
 
     def value(self, gains: np.ndarray) -> float:
         """What the plan makes greatest, from this scorer's result."""

@@ -18,6 +18,11 @@ from jaxmta.budget.solver import Effort, Summit
 _MOST_LANES = 64
 _AMOUNTS_A_CALL, _GAINS_A_CALL = 512, 400_000
 _BELIEFS_A_GRID = 256
+_UNOPTIMISED = compiling.PLAIN | {
+    "xla_backend_optimization_level": 0,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+    "xla_cpu_parallel_codegen_split_count": 2,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,11 +98,17 @@ def tabulate(scorer: Scorer, totals: Sequence[float], beliefs: Callable[[np.ndar
     return Table(along, np.stack(gains, axis=-1))
 
 
+def rehearse(within: Limits) -> None:
+    """Climb flat curves. That compiles the climb, which can be done while the real curves are being traced."""
+    lower, upper = np.asarray(within.lower), np.asarray(within.upper)
+    along = curves.axis(lower, upper + 1, lower, upper)
+    Table(along, np.zeros((1, *along.amounts.T.shape))).climb_each([within], lower[None], np.inf)
+
+
 @functools.cache
 def _quickly_compiled() -> Any:
     """On a table this climb takes milliseconds, far less than optimising its code would."""
-    options = compiling.PLAIN | {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
-    return jax.jit(curves.climb_curves, compiler_options=options)
+    return jax.jit(curves.climb_curves, compiler_options=_UNOPTIMISED if jax.default_backend() == "cpu" else None)
 
 
 def _lanes(wanted: int) -> int:

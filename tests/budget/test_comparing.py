@@ -47,9 +47,11 @@ def test_plans_made_by_hand_are_scored_beside_the_optimum(plan, concave, truth):
 
 
 def test_a_plan_made_by_hand_must_be_whole(plan):
-    for given in ({"a": 1, "b": 2}, plan.schedule().drop("c"), plan.schedule().with_columns(c=pl.col("c").shift())):
+    for given in ({"a": 1, "b": 2}, plan.schedule().with_columns(c=pl.col("c").shift())):
         with pytest.raises(DataError, match="no spend for 'c' on 2023-02-27"):
             budget.score(plan, {"mine": given})
+    with pytest.raises(DataError, match="no column 'c'"):
+        budget.score(plan, {"mine": plan.schedule().drop("c")})
     with pytest.raises(DataError, match="by name"):
         budget.score(plan, dict.fromkeys("abc", 400))
 

@@ -1,7 +1,6 @@
 import datetime
 
 import numpy as np
-import polars as pl
 import pytest
 
 from jaxmta import DataError, budget
@@ -54,7 +53,7 @@ def test_bounds_on_geos_leave_national_media_out(by_geo):
 
 @pytest.mark.parametrize("by", ["channel", "period"])
 def test_booked_spend_is_kept_in_its_periods_and_counts_towards_the_total(concave, by):
-    booked = Booked({"week": WEEKS[2:5], "a": [100, None, 110], "c": [0, 25, 0]})
+    booked = Booked(["a", "c"], {"week": WEEKS[2:5], "a": [100, None, 110], "c": [0, 25, 0]})
     locked = plan(concave, 800, booked, bounds={"a": 210}, by=by)
     assert locked.schedule()["a"].to_list() == pytest.approx([0, 0, 100, 0, 110, *[0] * 8])
     assert locked.schedule()["c"][3] >= 25 and locked.spend.sum() == pytest.approx(800)
@@ -62,8 +61,8 @@ def test_booked_spend_is_kept_in_its_periods_and_counts_towards_the_total(concav
 
 
 def test_bookings_by_geo_and_for_the_nation_add_up(by_geo):
-    local = Booked({"week": WEEKS[:1] * 2, "geo": ["g1", "g0"], "a": [30, 30], "b": [9, 1]})
-    found = plan(by_geo, 200, local, Booked({"week": WEEKS[:1], "b": [10]}), bounds={"a": 30, "b": 20})
+    local = Booked(["a", "b"], {"week": WEEKS[:1] * 2, "geo": ["g1", "g0"], "a": [30, 30], "b": [9, 1]})
+    found = plan(by_geo, 200, local, Booked("b", {"week": WEEKS[:1], "b": [10]}), bounds={"a": 30, "b": 20})
     np.testing.assert_allclose(found.spend[0, :, :2], [[10, 1 + 4], [20, 9 + 6]])
 
 
@@ -78,7 +77,10 @@ def test_bookings_by_geo_and_for_the_nation_add_up(by_geo):
         ([Bound("a", 30), Bound("a", upper=0.5, unit="share")], "from 60 up, .* at most 50% of the total"),
         ([Bound("a", 30), Bound("c", 5), Bound(["a", "b"], upper=20)], ": 'a' at least 30; 'a' \\+ 'b' at most 20\\."),
         ([Bound(name, 0.6, unit="share") for name in "ab"], "no total above 0 .* 'a' at least 60% .* 'b' at least 60%"),
-        ([Bound("a", upper=20), Booked({"week": WEEKS[:2], "a": [15, 15]})], "booked 'a' at least 30; 'a' at most 20"),
+        (
+            [Bound("a", upper=20), Booked("a", {"week": WEEKS[:2], "a": [15, 15]})],
+            "booked 'a' at least 30; 'a' at most 20",
+        ),
         ([Bound(["a", "b"], 5), Bound(["b", "c"], 5)], "overlap, in 'b'"),
         ([Bound("tv", 5)], "'tv' is not a paid channel"),
         ([Bound([], 5)], "is empty"),
@@ -87,10 +89,11 @@ def test_bookings_by_geo_and_for_the_nation_add_up(by_geo):
         ([Bound("a", 20, unit="share")], "at most 1"),
         ([Bound("a", 20, geos="g0")], "no geos"),
         ([{"a": 5}], "must be a list of"),
-        ([Booked({"week": WEEKS[12:], "a": [1, 2]})], "not a planned period in row 2"),
-        ([Booked({"week": WEEKS[:1] * 2, "a": [1, 2]})], "twice"),
-        ([Booked({"week": WEEKS[:1], "tv": [1]})], "no column of spend"),
-        ([Booked({"week": WEEKS[:1], "a": [-1]})], "negative"),
+        ([Booked("a", {"week": WEEKS[12:], "a": [1, 2]})], "not a planned period in row 2"),
+        ([Booked("a", {"week": WEEKS[:1] * 2, "a": [1, 2]})], "twice"),
+        ([Booked(["a", "b"], {"week": WEEKS[:1], "a": [1], "bb": [1]})], "no column 'b'"),
+        ([Booked("tv", {"week": WEEKS[:1], "tv": [1]})], "'tv' is not a paid channel"),
+        ([Booked("a", {"week": WEEKS[:1], "a": [-1]})], "negative"),
     ],
 )
 def test_an_impossible_or_faulty_set_is_refused_with_its_cause(concave, constraints, message):
@@ -106,7 +109,8 @@ def test_an_impossible_or_faulty_set_is_refused_with_its_cause(concave, constrai
         ({"constraints": Bound("a", 5, geos="g0"), "by": "geo"}, "national media"),
         ({"constraints": Bound(geos="g7", upper=50), "by": "geo"}, "'g7' is not a geo"),
         ({"constraints": Bound(geos="g0", upper=50), "bounds": {"b": 90}, "by": "geo"}, "overlap, in 'b' in 'g0'"),
-        ({"constraints": Booked(pl.DataFrame({"week": WEEKS[0], "geo": ["g0", "g1"], "a": [1, 2]}))}, "national"),
+        ({"constraints": Booked("a", {"week": WEEKS[:1] * 2, "geo": ["g0", "g1"], "a": [1, 2]})}, "national"),
+        ({"constraints": Booked("b", {"week": WEEKS[:1], "region": ["g0"], "b": [1]}), "by": "geo"}, "no column 'geo'"),
     ],
 )
 def test_faulty_constraints_on_geos(by_geo, options, message):

@@ -35,7 +35,7 @@ def test_equal_concave_channels_share_equally_though_one_starts_at_zero(known_fi
 
 @pytest.mark.parametrize("leeway", [0, 0.3, None])
 def test_the_plan_is_never_worth_less_than_the_current_mix(bumpy, leeway):
-    found = plan(bumpy, leeway=leeway)
+    found = plan(bumpy, leeway=leeway, constraints=None)
     assert found.table()["spend"].sum() == pytest.approx(1300, rel=1e-12)
     assert found.gain.mean / found.incremental.mean >= (-1e-12 if leeway == 0 else 0.005)
     assert (found.chance_better == 0) == (leeway == 0)
@@ -97,10 +97,12 @@ def test_the_incremental_kpi_is_the_prediction_with_the_plan_less_that_without(b
     assert schedule["a"].sum() / 2 + schedule["b"].sum() + schedule["c"].sum() == pytest.approx(1000)
 
 
-def test_exposure_and_organic_media_agree_with_the_prediction_too(known_fit, spend):
-    columns = {"views": 40 * spend["a"], "email": spend["a"][::-1]}
+def test_exposure_reach_and_organic_media_agree_with_the_prediction_too(known_fit, spend):
+    columns = {"views": 40 * spend["a"], "email": spend["a"][::-1], "seen": spend["c"], "times": spend["b"] / 8}
     options = {"half": np.array([2000.0, 30, 10, 50]), "exposure": {"a": "views"}, "organic": "email"}
-    fit = known_fit(spend, columns=columns, **options)
+    fit = known_fit(spend, columns=columns, reach={"c": "seen"}, frequency={"c": "times"}, **options)
+    frequency = dict.fromkeys(["frequency_half", "frequency_slope"], np.full((1, 1, 1), 1.5))
+    fit = dataclasses.replace(fit, draws=fit.draws | frequency)
     found = plan(fit, periods=budget.Periods(13, prices={"a": 1.5}))
     schedule = found.schedule()
     assert schedule["email"].to_list() == [60] * 13
