@@ -14,8 +14,8 @@ without days' levels.
 
 `--violations` takes the path of the New York building violations that come with the convoys package (columns
 issue_date, disposition_date, boro and type). That log is cut at the end of every third year from 1999 to 2014,
-and each nowcast by year of issue looks three years ahead. The error there is the sum over years of the absolute
-miss, as a share of all that was resolved in those three years, so that Naive scores 100%.
+and nowcasts by year of issue look ahead one year, three, and to the log's end. The error there is the sum over
+years of the absolute miss, as a share of all that was resolved in that time, so that Naive scores 100%.
 """
 
 import numpy as np
@@ -97,20 +97,20 @@ def study(size, logs, scenarios, models, first_key=FIRST_KEY):
 
 def violations(path, years):
     roles = {"click_time": "issue_date", "conversion_time": "disposition_date", "categorical": ["boro", "type"]}
-    clicks = delay.read(path, as_of="2018-01-01", **roles)
-    rows = {year: {"cut": f"{year}-12-31"} for year in years}
-    for model, distribution in MODELS.items():
-        cuts = [row["cut"] for row in rows.values()]
-        settings = {"distribution": distribution, "day_levels": model == "default"}
-        table = delay.backtest(clicks, cuts, horizon="1095d", period="month", **settings)
-        for row in rows.values():
-            cut = table.filter(cut=row["cut"])
-            by_year = cut.group_by(pl.col("date").dt.year()).agg(pl.sum("observed", "expected", "actual"))
-            followed = (cut["actual"] - cut["observed"]).sum()
-            row |= {"followed": followed, f"{model}: expected": round((cut["expected"] - cut["observed"]).sum())}
-            row[f"{model}: error"] = f"{(by_year['expected'] - by_year['actual']).abs().sum() / followed:.1%}"
-            row.setdefault("chosen", cut["distribution"][0])
-    harness.show("Building violations resolved in the three years after each cut", list(rows.values()))
+    clicks, cuts = delay.read(path, as_of="2018-01-01", **roles), [f"{year}-12-31" for year in years]
+    rows = []
+    for horizon in ("365d", "1095d", None):
+        for model, distribution in MODELS.items():
+            settings = {"distribution": distribution, "day_levels": model == "default"}
+            table = delay.backtest(clicks, cuts, horizon=horizon, period="month", **settings)
+            by_year = table.group_by("cut", pl.col("date").dt.year()).agg(
+                miss=(pl.col("expected") - pl.col("actual")).sum().abs(),
+                followed=(pl.col("actual") - pl.col("observed")).sum(),
+            )
+            error = pl.sum("miss") / pl.sum("followed")
+            errors = [*by_year.group_by("cut").agg(error).sort("cut").rows(), ("all", by_year.select(error).item())]
+            rows.append({"horizon": horizon or "to 2018", "model": model, **{cut: f"{e:.1%}" for cut, e in errors}})
+    harness.show("Building violations resolved after each cut: the error, where Naive's is 100%", rows)
 
 
 def main():
@@ -122,7 +122,7 @@ def main():
     elif options.tiny:
         study(4000, 1, list(SCENARIOS)[:1], ["default"])
     else:
-        for size, logs in [(15_000, 12), (200_000, 6)]:
+        for size, logs in [(15_000, 8), (200_000, 4)]:
             study(size, logs, SCENARIOS, list(MODELS))
 
 

@@ -20,16 +20,18 @@ class Levels(NamedTuple):
     shift: np.ndarray
     error: np.ndarray
 
+    def of_pending(self, days: np.ndarray, logit: np.ndarray, due: np.ndarray) -> np.ndarray:
+        """The logits of pending clicks, shifted by what the day's other clicks say. Their own wait is in the model."""
+        shifted = logit + self.shift[days]
+        return shifted - self.error[days] ** 2 * _slopes(shifted, due, False)[0]
+
 
 def estimate(days: np.ndarray, logit: np.ndarray, due: np.ndarray, converted: np.ndarray, weight: np.ndarray) -> Levels:
     """The levels of days numbered from 0. `due` is the share of a click's conversions that would have been seen."""
 
     def slopes(shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient of each day's log likelihood in its shift, and the information in it."""
-        chance = special.expit(logit + shift[days])
-        seen = chance * due
-        damped = weight * (1 - chance) / np.maximum(1 - seen, 1e-12)
-        return np.bincount(days, damped * (converted - seen)), np.bincount(days, damped * seen * (1 - chance))
+        gradient, information = _slopes(logit + shift[days], due, converted)
+        return np.bincount(days, weight * gradient), np.bincount(days, weight * information)
 
     shift = np.zeros(days.max() + 1)
     gradient, information = slopes(shift)
@@ -41,6 +43,14 @@ def estimate(days: np.ndarray, logit: np.ndarray, due: np.ndarray, converted: np
         shift += step.clip(-1, 1)
         gradient, information = slopes(shift)
     return Levels(shift, np.sqrt(variance / (variance * information + 1)))
+
+
+def _slopes(logit: np.ndarray, due: np.ndarray, converted: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient of each click's log likelihood in its logit, and the information in it."""
+    chance = special.expit(logit)
+    seen = chance * due
+    damping = (1 - chance) / np.maximum(1 - seen, 1e-12)
+    return damping * (converted - seen), damping * seen * (1 - chance)
 
 
 def _variance(gradient: np.ndarray, information: np.ndarray) -> float:

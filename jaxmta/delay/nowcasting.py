@@ -21,6 +21,7 @@ from jaxmta.tables import DAY
 
 COLUMNS = ("clicks", "observed", "expected", "low", "high", "cost", "cpa", "cpa_low", "cpa_high")
 
+_ROWS_AT_ONCE = 262_144
 _CERTAIN = 40.0  # a logit
 _FEW = 10  # conversions
 _TAILS = (0.05, 0.95)
@@ -129,9 +130,10 @@ def outlook(
     if day_levels:
         due = fit.scorer.converts_between(np.full(len(clicks), _CERTAIN), log_rate, 0.0, age)
         level = levels.estimate(days, logit, due, clicks.converted, clicks.weight)
+        logit = level.of_pending(days, logit, due)
 
     def of_rows(rows: np.ndarray) -> Outlook:
-        scores = logit[rows] + level.shift[days[rows]], log_rate[rows]
+        scores = logit[rows], log_rate[rows]
         chance, slopes = fit.scorer.with_gradients(converts_between, *scores, age[rows], horizon[rows])
         shown = fit.scorer.converts_between(*scores, age[rows], np.minimum(horizon[rows], fit.follow_up))
         sums = sparse.csr_array((clicks.weight[rows], (places[rows], np.arange(len(rows)))), (groups, len(rows)))
@@ -141,7 +143,7 @@ def outlook(
         by_day = sparse.csr_array((moves, (places[rows], days[rows])), (groups, len(level.error)))
         return Outlook(sums @ chance, sums @ (chance * (1 - chance)), sums @ (chance - shown), gradients, by_day)
 
-    parts = map(of_rows, np.array_split(pending, len(pending) // uncertainty.ROWS_AT_ONCE + 1))
+    parts = map(of_rows, np.array_split(pending, len(pending) // _ROWS_AT_ONCE + 1))
     return functools.reduce(lambda total, part: jax.tree.map(operator.add, total, part), parts)
 
 

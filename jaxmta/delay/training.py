@@ -6,6 +6,7 @@ folds, all penalties and later logs of a like size share one compiled program.
 
 import dataclasses
 import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -77,9 +78,13 @@ class Problem:
         work = self.rows.indices.size + 4 * len(self.rows.numbers)
         stretch, steps = min(max(_WORK_BETWEEN_REPORTS // work, 5), _FIRST_STRETCH), 0
         descend = for_small_arrays(_descend, static_argnums=(0,)) if work < _SMALL_WORK else _descend_large
+        with ThreadPoolExecutor(1) as pool:  # a run of no steps compiles the solver meanwhile
+            first, size = pool.submit(self.information, start), len(start.bias) + len(start.distribution.parameters)
+            descend(method, start, self.rows, penalty, Information(*np.zeros((2, size, size))), tolerance, 0)
         while True:
             allowed = min(stretch, max_steps - steps)
-            found = descend(method, start, self.rows, penalty, self.information(start), tolerance, allowed)
+            known = self.information(start) if steps else first.result()
+            found = descend(method, start, self.rows, penalty, known, tolerance, allowed)
             taken = int(found.steps)
             bar.update(taken)
             start, steps, stretch = found.position, steps + taken, 2 * stretch
@@ -93,7 +98,8 @@ class Problem:
         return Information(data, self.prior_information(weights))  # type: ignore[arg-type]
 
     def prior_information(self, weights: Weights) -> np.ndarray:
-        return np.asarray(for_small_arrays(objective.prior_information)(weights.bias, weights.distribution))
+        with jax.enable_x64(True):
+            return np.asarray(for_small_arrays(objective.prior_information)(weights.bias, weights.distribution))
 
     def fits(self, weights: Weights, log: Log) -> tuple[np.ndarray, np.ndarray]:
         """The log likelihood of a click in each of these rows, and its gradient in the shared parameters."""

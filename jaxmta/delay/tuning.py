@@ -22,6 +22,7 @@ _TUNING_TOLERANCE, _TUNING_STEPS = 1e-7, 300
 _PENALTY_STEP, _PENALTY_RANGE = 4.0, (0.05, 1e6)
 _LEAST_GAIN = 0.1  # in held-out log likelihood, for the search to go on
 _CLEAR_GAIN = 2.0  # the same, for a distribution to displace a simpler one
+_MATERIAL_GAIN = 0.001  # and the least that this must come to for each conversion
 
 
 class Trial(NamedTuple):
@@ -39,7 +40,7 @@ class Folds:
         held_out = _held_out(log, random)
         self._training = [problem.reweighted(np.maximum(log.weight - weight, 0)) for weight in held_out]
         self._testing = [log.take(np.flatnonzero(weight), weight[weight > 0]) for weight in held_out]
-        self.clicks = float(np.sum(held_out))
+        self.clicks, self.conversions = float(np.sum(held_out)), float(np.sum(held_out, where=log.converted))
 
     def attempt(self, starts: Sequence[Weights], penalty: float) -> Trial:
         """Fit each fold from its start. With one start, the other folds go on from the first."""
@@ -62,19 +63,19 @@ def choose_distribution(
     """
     trials: list[Trial] = []
     for option in options:
-        if trials and stage_count(option) > 1 and _simplest(trials) == 0:
+        if trials and stage_count(option) > 1 and _simplest(trials, folds) == 0:
             break
         start = problem.start(option)
         if trials:
             best = min(trials, key=lambda trial: trial.loss).fits[0]
             start = start._replace(table=_like(best.table, start.table), slopes=_like(best.slopes, start.slopes))
         trials.append(folds.attempt([start], penalty))
-    return _simplest(trials), trials
+    return _simplest(trials, folds), trials
 
 
-def _simplest(trials: list[Trial]) -> int:
+def _simplest(trials: list[Trial], folds: Folds) -> int:
     losses = np.array([trial.loss for trial in trials])
-    return int(np.argmax(losses <= np.nanmin(losses) + _CLEAR_GAIN))
+    return int(np.argmax(losses <= np.nanmin(losses) + max(_CLEAR_GAIN, _MATERIAL_GAIN * folds.conversions)))
 
 
 def choose_penalty(folds: Folds, first: Trial) -> tuple[float, Weights, dict[float, float]]:

@@ -3,12 +3,11 @@
 The weights are taken to be normal, with the empirical Fisher information plus the prior as their precision, and a
 sum's variance comes from its gradient. The shared parameters, the slopes and the commonest values of the fields
 get their full covariance. Each rarer value is taken on its own, with the biases making up for its pull on the
-whole log.
+whole log. In a large log, both come from a weighted sample of the rows.
 """
 
 import dataclasses
 import itertools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -21,8 +20,6 @@ from jaxmta.delay.linear import Weights
 from jaxmta.delay.outcomes import Log
 from jaxmta.delay.training import Problem
 from jaxmta.records import record
-
-ROWS_AT_ONCE = 262_144
 
 _COMMONEST = 500
 _VAGUE = 0.01  # information about a shared parameter in a log that has none
@@ -108,7 +105,8 @@ def measure(problem: Problem, solved: Weights, penalty: float, usage: np.ndarray
     root = linalg.lapack.dtrtri(lower, lower=True)[0].T
     own = pull = np.zeros((leading + problem.size, scores, scores))
     if len(own) > len(common):
-        information = _by_column(log, problem.size, lambda rows: gradients(rows)[:, :scores])
+        sample = log.sample(_MOST_ROWS)
+        information = _by_column(sample, problem.size, gradients(sample)[:, :scores])
         own = np.linalg.inv(information + penalty * np.eye(scores))
         pull = np.linalg.inv(information[0] + _VAGUE * np.eye(scores)) @ information
         own[common], pull[common] = 0, 0
@@ -123,13 +121,8 @@ def _information(matrix: sparse.csr_array, gradients: np.ndarray, scores: int) -
     return np.block([[(by_weights.T @ by_weights).toarray(), crossed], [crossed.T, own]])
 
 
-def _by_column(log: Log, size: int, gradients: Callable[[Log], np.ndarray]) -> np.ndarray:
+def _by_column(log: Log, size: int, gradients: np.ndarray) -> np.ndarray:
     """The information about each column's own weights."""
-
-    def of_rows(rows: slice) -> np.ndarray:
-        part = log.take(rows, log.weight[rows])
-        each = gradients(part)
-        products = (each[:, :, None] * each[:, None]).reshape(len(each), -1)
-        return (design(part.indices, part.numbers, size).T @ products).reshape(-1, each.shape[1], each.shape[1])
-
-    return sum(of_rows(slice(at, at + ROWS_AT_ONCE)) for at in range(0, len(log.weight), ROWS_AT_ONCE))  # type: ignore[return-value]
+    scores = gradients.shape[1]
+    products = (gradients[:, :, None] * gradients[:, None]).reshape(len(gradients), -1)
+    return (design(log.indices, log.numbers, size).T @ products).reshape(-1, scores, scores)

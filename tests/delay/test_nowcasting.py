@@ -88,6 +88,13 @@ def test_levels_are_the_modes_that_scipy_finds(seed):
     assert found.shift[0] == pytest.approx(optimize.minimize_scalar(loss, bounds=(-3, 3)).x, abs=1e-3)
 
 
+def test_a_click_alone_on_its_day_keeps_its_logit():
+    logit, due, days = np.zeros(2000), np.full(2000, 0.8), np.append(np.arange(1999) % 10, 10)
+    found = levels.estimate(days, logit, due, (days < 5) & (np.arange(2000) % 7 > 0), np.ones(2000))
+    assert found.shift[10] < -0.2
+    assert found.of_pending(days, logit, due)[-1] == pytest.approx(0, abs=0.05)
+
+
 def test_days_that_differ_by_chance_alone_mostly_get_no_level():
     random, days, ones = np.random.default_rng(0), np.arange(3000) % 30, np.ones(3000)
     found = [levels.estimate(days, -2 * ones, ones, random.random(3000) < special.expit(-2), ones) for _ in range(100)]
