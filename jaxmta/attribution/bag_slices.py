@@ -12,7 +12,7 @@ from jaxmta.attribution.paths import Paths
 
 _LEAST_SLICES = 4
 _LEAST_ROWS, _LEAST_BAGS = 2**17, 60  # of a slice
-_MOST_PULL = 0.01  # on a coefficient, by one row of a slice. The mean's bias is under half of this
+_MOST_PULL = 0.02  # on a coefficient, by one row of a slice. The mean's bias is under half of this
 
 
 def slices(
