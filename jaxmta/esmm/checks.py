@@ -2,18 +2,20 @@
 
 import flax.errors
 import jax
+import numpy as np
 import polars as pl
 
 from jaxmta.errors import DataError, check_count
 from jaxmta.esmm import scoring
 from jaxmta.esmm.dataset import Dataset
-from jaxmta.esmm.impressions import Impressions
+from jaxmta.esmm.impressions import Impressions, Piece
 from jaxmta.esmm.network import ESMM
 from jaxmta.esmm.options import Network, Training
 from jaxmta.features import Encoded
 
 _LEAST_ROWS = 20
 _FEW_CONVERSIONS = 50
+_TELLING_REPEATS = 20
 _MOST_NUMBERS = 2**31
 _LARGE_LAST_GAIN = 0.05
 _LUCKY_GAIN = 2.0  # in the validation rows' summed loss
@@ -49,6 +51,20 @@ def check_outcomes(log: Impressions) -> None:
     if not log.totals.all():
         kind = ("without a click", "with a click alone", "with a conversion")[log.totals.argmin()]
         raise DataError(f"column {weight!r} gives every row {kind} a weight of 0. ESMM needs some of each kind.")
+    if weight is not None and _is_merged(log.pieces[0]):
+        raise DataError(
+            f"column {weight!r} seems to count merged impressions: rows share their features, but never their outcome "
+            "too. Holding one out for validation would lose that outcome for those features. "
+            "Repeat each row as often as it counts, and leave weight out."
+        )
+
+
+def _is_merged(piece: Piece) -> bool:
+    """Among impressions with the same features, a third of the pairs or more have the same outcome too."""
+    columns = piece.columns
+    lists = (np.bincount(column.owners(), column.items.codes) for column in columns.lists)
+    rows = pl.DataFrame([*(column.codes for column in columns.categories), *columns.numbers, *lists], orient="col")
+    return rows.n_unique() <= len(rows) - _TELLING_REPEATS and rows.with_columns(stage=piece.stages()).is_unique().all()
 
 
 def check_network(model: ESMM, data: Dataset, batch_size: int) -> None:

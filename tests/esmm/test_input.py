@@ -140,6 +140,12 @@ def test_weights_must_be_numbers_that_leave_every_outcome_in():
         esmm.fit(read(TABLE.with_columns(w=1 - pl.col("conversion")), weight="w"))
 
 
+def test_counts_of_merged_rows_are_refused_as_weights():
+    merged = TABLE.group_by("campaign", "click", "conversion", maintain_order=True).len("n")
+    with pytest.raises(DataError, match=r"'n' seems to count merged impressions.*Repeat each row"):
+        esmm.fit(read(merged, categorical="campaign", weight="n"))
+
+
 def test_a_leak_is_found_though_the_first_shard_has_no_click(tmp_path):
     leaking = TABLE.with_columns(copy="click")
     leaking.filter(click=0).write_parquet(tmp_path / "a.parquet")
