@@ -17,7 +17,7 @@ class Table(NamedTuple):
     slots: Int[Array, "size"]
 
 
-def start_table(rows: Float[Array, "size embedding"], damping: float = 0.5) -> Table:
+def start_table(rows: Float[Array, "size embedding"], damping: float = 0.1) -> Table:
     """`damping` starts each sum of squares, so that a rare id does not leap at its first gradient."""
     chex.assert_rank(rows, 2)
     return Table(rows, jnp.full(len(rows), damping, rows.dtype), jnp.zeros(len(rows), jnp.int32))

@@ -62,7 +62,7 @@ def fit(
         trainer = _trainer(impressions, data, network, training, batch_size)
         checks.check_network(trainer.model, data, trainer.batch_size)
         run = Run(trainer, data, checkpoints.Keeper(checkpoint, _describe(trainer, data, seed)), epochs, seed)
-        done = run.train(trainer.start(keys.as_key(key), data.sample, data.base_rates))
+        done = run.train(trainer.start(seed, data.sample, data.base_rates))
         params, shares, scores = done.best_params, np.zeros(2), done.best_scores
         if network.linear:
             params, shares, scores = blending.blend(trainer.model, params, data)

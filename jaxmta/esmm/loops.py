@@ -9,20 +9,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from scipy.special import logit
 
 from jaxmta import compiling, padding
 from jaxmta.esmm.folding import Folding, reorder
-from jaxmta.esmm.network import ESMM, shift_logits
+from jaxmta.esmm.network import ESMM
 from jaxmta.esmm.options import OPTIMIZER
-from jaxmta.esmm.training import EMBEDDING_RATE, Batch, Objective, State, start, step
+from jaxmta.esmm.starting import untrained
+from jaxmta.esmm.training import EMBEDDING_RATE, Batch, Objective, State, step
 from jaxmta.features import Encoded
 
 _LOOKUPS_A_CALL = 2**21
 _ROWS_A_CALL = 2**17
 _STEPS_A_CALL = 128
 _SPARE_ITEMS = 1.2
-_compile = functools.partial(jax.jit, compiler_options=compiling.PLAIN)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,9 +35,9 @@ class Trainer:
     objective: Objective = dataclasses.field(default_factory=Objective)
     folding: Folding | None = None
 
-    def start(self, key: jax.Array, features: Encoded, base_rates: tuple[float, float]) -> State:
+    def start(self, seed: int, features: Encoded, base_rates: tuple[float, float]) -> State:
         """An untrained state, which predicts this CTR and CVR for every row."""
-        return _start(self.model, self.optimizer, key, _one_row(features), logit(np.array(base_rates, np.float32)))
+        return untrained(self.model, self.optimizer, seed, features, base_rates)
 
     def run(self, state: State, data: Batch) -> tuple[State, float]:
         """Step through the rows in their order, using up `state`. Also returns their summed loss."""
@@ -80,11 +79,6 @@ class Trainer:
         return stack._replace(features=stack.features._replace(items=items))
 
 
-def _one_row(features: Encoded) -> Encoded:
-    """A row of zeros with these features' fields."""
-    return jax.tree.map(lambda array: np.zeros((1, *array.shape[1:]), array.dtype), features)
-
-
 def _item_rooms(counts: np.ndarray, mean: float) -> list[int]:
     """How many items each batch is padded to: a little over the mean, or that times a power of four.
 
@@ -101,14 +95,7 @@ def room_for(count: int, least: int) -> int:
     return least if count <= least else room_for(count, 4 * least)
 
 
-@functools.partial(_compile, static_argnums=(0, 1))
-def _start(
-    model: ESMM, optimizer: optax.GradientTransformation, key: jax.Array, features: Encoded, logits: jax.Array
-) -> State:
-    return start(shift_logits(dict(model.init(key, features)), *logits), optimizer)
-
-
-@functools.partial(_compile, static_argnums=(0, 1), donate_argnums=2)
+@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=2, compiler_options=compiling.PLAIN)
 def _steps(
     model: ESMM,
     optimizer: optax.GradientTransformation,

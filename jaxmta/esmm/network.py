@@ -21,6 +21,15 @@ class Logits(NamedTuple):
     cvr: Float[Array, "*rows"]
 
 
+def spread(layer: str, shape: tuple[int, ...]) -> float:
+    """The standard deviation of a built-in layer's first weights. Biases start at 0."""
+    return {"table": 0.01, "numbers": 0.1, "output": 0.0}.get(layer, max(shape[0], 1) ** -0.5)
+
+
+def _initializer(layer: str) -> Any:
+    return lambda key, shape, dtype: spread(layer, shape) * jax.random.normal(key, shape, dtype)
+
+
 class Tower(nn.Module):
     """ReLU layers and one logit, which starts at 0 for every row."""
 
@@ -34,17 +43,15 @@ class Tower(nn.Module):
         numbers: Float[Array, "*rows numbers"],
         folded: Float[ArrayLike, "*#rows #hidden"],
     ) -> Float[Array, "*rows"]:
-        def dense(width: int, name: str, **options: Any) -> nn.Dense:
-            return nn.Dense(width, name=name, param_dtype=self.param_dtype, **options)
+        def dense(width: int, name: str, use_bias: bool = True) -> nn.Dense:
+            return nn.Dense(width, use_bias, name=name, param_dtype=self.param_dtype, kernel_init=_initializer(name))
 
         # The first layer comes in two parts, so that no gradient is computed for the numbers.
         first, *later = self.hidden
-        by_width = nn.initializers.normal(max(embedded.shape[-1], 1) ** -0.5)  # every field may be folded
-        layer = dense(first, "embedded", kernel_init=by_width)(embedded) + folded
-        layer += dense(first, "numbers", use_bias=False, kernel_init=nn.initializers.normal(0.1))(numbers)
+        layer = dense(first, "embedded")(embedded) + folded + dense(first, "numbers", use_bias=False)(numbers)
         for depth, width in enumerate(later, start=1):
             layer = dense(width, f"hidden_{depth}")(nn.relu(layer))
-        return dense(1, "output", use_bias=False, kernel_init=nn.initializers.zeros)(nn.relu(layer))[..., 0]
+        return dense(1, "output", use_bias=False)(nn.relu(layer))[..., 0]
 
 
 class ESMM(nn.Module):
@@ -82,8 +89,8 @@ class ESMM(nn.Module):
         return hash((self.size, self.embedding_size, self.hidden))
 
     def setup(self) -> None:
-        width, start = self.embedding_size + 2 * self.linear, nn.initializers.normal(0.03)
-        self.table = nn.Embed(self.size, width, embedding_init=start, param_dtype=self.param_dtype)
+        width = self.embedding_size + 2 * self.linear
+        self.table = nn.Embed(self.size, width, embedding_init=_initializer("table"), param_dtype=self.param_dtype)
 
     def __call__(self, features: Encoded) -> Logits:
         return self.towers(by_field(features, *map(self.table, lookups(features))), features.numbers)

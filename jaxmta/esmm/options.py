@@ -11,7 +11,7 @@ from jaxmta.esmm.network import ESMM
 from jaxmta.esmm.training import EMBEDDING_RATE
 from jaxmta.records import record
 
-OPTIMIZER = optax.adam(1e-3)
+OPTIMIZER = optax.flatten(optax.adam(lambda step: 0.006 * (1 + step / 200) ** -0.5))  # flat, it compiles sooner
 
 
 @record("esmm.Network")
@@ -58,7 +58,7 @@ class Training:
     """How the network learns.
 
     Attributes:
-        optimizer: for the towers.
+        optimizer: for the towers. By default Adam, whose rate starts at 0.006 and falls as the root of the steps.
         embedding_rate: the learning rate of the embeddings' row-wise Adagrad.
         keep_unclicked: the share of unclicked rows that an epoch trains on, drawn anew each time. Predictions
             stay those of the whole log. By default a small log keeps all, and a large one thins them.

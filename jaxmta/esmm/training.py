@@ -15,7 +15,7 @@ from jaxmta.esmm.network import ESMM, Logits, Params, by_field, lookups
 from jaxmta.esmm.objective import inverse_propensity_loss, loss
 from jaxmta.features import Encoded
 
-EMBEDDING_RATE = 0.1
+EMBEDDING_RATE = 0.05
 
 
 class Batch(NamedTuple):

@@ -163,6 +163,16 @@ def test_vmap_over_rows_equals_the_batch(params):
     chex.assert_trees_all_close(by_row, jax.jit(MODEL.apply)(params, features), atol=1e-5)
 
 
+def test_a_fit_starts_at_the_base_rates_with_weights_as_spread_as_the_modules_own():
+    model, features = esmm.ESMM(5000, hidden=(200, 50)), random_batch(0).features
+    state = loops.Trainer(model, 32, SGD).start(0, features, (0.2, 0.03))
+    logits = jax.jit(model.apply)(state.params, features)
+    np.testing.assert_allclose(expit(np.transpose(logits)), [[0.2, 0.03]] * 32, rtol=1e-5)
+    own = esmm.shift_logits(jax.jit(model.init)(jax.random.key(0), features), logit(0.2), logit(0.03))
+    chex.assert_trees_all_equal_shapes_and_dtypes(state.params, own)
+    chex.assert_trees_all_close(*(jax.tree.map(np.std, weights) for weights in (state.params, own)), rtol=0.15)
+
+
 def test_shifted_logits_move_by_the_shift(params):
     features = random_batch(1).features
 
