@@ -13,11 +13,12 @@ jaxmta is timed with its sampling and batching, and PyTorch on its bare step, wi
   Rows per second counts the rows of the log that a stage covers. "Every row" turns that off.
 - torch-rechub runs two stages, with its trainer's Adam (less the weight decay) and with fused Adam. Its towers lose
   their batch normalisation, which the paper's do not have, and start at the base rates as ours do.
-- Tuned PyTorch has one sparse table, both first layers in one product, and fused Adam for the towers. `--tune` prints
-  the grid from which its optimiser and rates were chosen. It also runs with our thinning, to show what that gives.
+- Tuned PyTorch has one sparse table, both first layers in one product, fused Adam for the towers and a row-wise
+  Adagrad written for it, at the rates that jaxmta uses. `--tune` prints other optimisers and rates beside those. It
+  also runs with our thinning, to show what that gives.
 
-The AUC to reach is the best of tuned PyTorch's one pass over the log. Thinned runs may take two passes. Cold counts
-building the model and compiling; warm has in place of the first stage a second run of it.
+The AUCs to reach are tuned PyTorch's after four, seven and all eight stages of its pass over the log. Thinned runs may
+take ten. Cold counts building the model and compiling; warm has in place of the first stage a second run of it.
 """
 
 import tempfile
@@ -30,13 +31,9 @@ from benchmarks import harness
 from jaxmta import metrics, simulate
 from jaxmta.esmm.fitting import default_keep_unclicked
 
-FIELDS, STAGES, ROWS = 20, 8, 2**20
-TUNED = ("Adagrad", 0.05, 0.001)  # the embeddings' optimiser, its rate, and the towers' rate
-GRID = [
-    *(("Adagrad", rate, 0.001) for rate in (0.01, 0.03, 0.1)),
-    ("Adagrad", 0.03, 0.003),
-    *(("SparseAdam", rate, 0.001) for rate in (0.003, 0.01)),
-]
+FIELDS, STAGES, THINNED_STAGES, ROWS = 20, 8, 10, 2**20
+TUNED = ("RowAdagrad", 0.05, 0.006)  # the embeddings' optimiser, its rate, and the towers' first rate
+GRID = [TUNED, ("RowAdagrad", 0.05, 0.003), ("Adagrad", 0.05, 0.003), ("SparseAdam", 0.01, 0.003)]
 
 
 def field_sizes(ids, even=False, count=FIELDS):
@@ -74,12 +71,12 @@ class Work:
 def compare(work, rivals):
     """Each contender's run, by name."""
     runs = {
-        "jaxmta": work.run("esmm_jaxmta", 2 * STAGES, work.kept),
+        "jaxmta": work.run("esmm_jaxmta", THINNED_STAGES, work.kept),
         "jaxmta, every row": work.run("esmm_jaxmta", STAGES, 1),
     }
     if rivals:
         runs["tuned PyTorch"] = work.run("esmm_torch", STAGES, 1, *TUNED)
-        runs["tuned PyTorch, thinned"] = work.run("esmm_torch", 2 * STAGES, work.kept, *TUNED)
+        runs["tuned PyTorch, thinned"] = work.run("esmm_torch", THINNED_STAGES, work.kept, *TUNED)
         runs["torch-rechub"] = work.run("esmm_rechub", 2, 1, "plain")
         runs["torch-rechub, fused Adam"] = work.run("esmm_rechub", 2, 1, "fused")
     return runs
@@ -99,10 +96,10 @@ def speeds(runs):
         }
 
 
-def race(runs):
-    """Seconds to the AUC of tuned PyTorch, or without rivals to that of our own pass over every row."""
+def race(runs, stages):
+    """Seconds to the AUC of so many stages of tuned PyTorch, or without rivals of our own pass over every row."""
     pacer = runs.get("tuned PyTorch", runs["jaxmta, every row"])
-    target = pacer["aucs"].max()
+    target = pacer["aucs"][:stages].max()
 
     def seconds(run):
         reached = np.flatnonzero(run["aucs"] >= target)
@@ -139,7 +136,8 @@ def main(arguments=None):
         harness.show(
             f"ESMM training at {ids:,} ids; thinning keeps {work.kept:.0%} of the unclicked rows", speeds(runs)
         )
-        harness.show("Time to a CTCVR AUC, and its share of the time of the run that set it", race(runs))
+        lines = [line for stages in (STAGES // 2, STAGES - 1, STAGES) for line in race(runs, stages)]
+        harness.show("Time to a CTCVR AUC, and its share of the time of the run that set it", lines)
 
 
 if __name__ == "__main__":

@@ -26,14 +26,13 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import polars as pl
 from scipy.special import expit, logit
 
 from benchmarks import harness
 from jaxmta import FitWarning, esmm, metrics, padding, simulate
 
-OPTIMIZER = optax.adam(1e-3)
+OPTIMIZER = esmm.Training().optimizer
 CERTAIN = 30.0  # the logit of a click that is taken for granted
 EPOCHS = 10
 

@@ -77,7 +77,7 @@ def study(rows, idle, seed, tiny):
 
 def main(arguments=None):
     options = harness.parser(__doc__).parse_args(arguments)
-    seeds, kinds = ({5000: 1}, [{}]) if options.tiny else ({5000: 20, 100_000: 3}, [{}, IDLE])
+    seeds, kinds = ({5000: 1}, [{}]) if options.tiny else ({5000: 10, 100_000: 2}, [{}, IDLE])
     logs = [(rows, idle, seed) for rows in seeds for idle in kinds for seed in range(seeds[rows])]
     lines = [line for log in logs for line in study(*log, options.tiny)]
     gap = pl.col("ESMM log loss") - pl.col("regression log loss")

@@ -23,7 +23,7 @@ trainer = loops.Trainer(
     folding=folding.plan_folding(stages.offsets, stages.batch_size),
 )
 stages.run(
-    build=lambda: trainer.start(jax.random.key(0), training, stages.base_rates),
+    build=lambda: trainer.start(0, training, stages.base_rates),
     prepare=lambda stage: stage,
     train=lambda state, stage: jax.block_until_ready(trainer.run(state, data.take(stages.rows(stage)))[0]),
     predict=lambda state: scoring.probabilities(scoring.score(trainer.model, state.params, test))["ctcvr"],

@@ -5,10 +5,12 @@ from stopwatch import timed
 with timed("import"):
     import numpy as np
     import torch
-    from esmm_stages import Stages
+    import torch._dynamo  # which the first optimiser would import
+    from esmm_stages import Stages, keep_freed_memory
     from torch_rechub.basic.features import SparseFeature
     from torch_rechub.models.multi_task import ESMM
 
+keep_freed_memory()
 stages = Stages()
 work, (adam,) = stages.work, stages.settings
 fields = [SparseFeature(f"field_{number}", int(size), 18) for number, size in enumerate(work["sizes"])]

@@ -1,10 +1,18 @@
 """The stages that every ESMM contender trains in, and what it reports of them."""
 
+import ctypes
 import sys
 from pathlib import Path
 
 import numpy as np
 from stopwatch import report, timed
+
+
+def keep_freed_memory():
+    """For PyTorch, which otherwise spends up to a quarter of a step on faulting its arrays in again."""
+    if sys.platform == "linux":
+        for threshold, size in ((-1, 2**30), (-3, 2**25)):  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD
+            ctypes.CDLL(None).mallopt(threshold, size)
 
 
 class Stages:

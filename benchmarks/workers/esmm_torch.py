@@ -5,14 +5,32 @@ from stopwatch import timed
 with timed("import"):
     import numpy as np
     import torch
-    from esmm_stages import Stages
+    import torch._dynamo  # which the first optimiser would import
+    from esmm_stages import Stages, keep_freed_memory
     from torch import nn
 
+keep_freed_memory()
 stages = Stages()
 table_optimizer, table_rate, tower_rate = stages.settings
 ids, test_ids = (torch.tensor(stages.work[name] + stages.offsets[:-1]) for name in ("ids", "test_ids"))
 click, conversion = (torch.tensor(labels, dtype=torch.float32) for labels in (stages.click, stages.conversion))
 torch.sparse.check_sparse_tensor_invariants.disable()
+
+
+class RowAdagrad:
+    """Adagrad with one sum of squares a row. `torch.optim.Adagrad` spends a quarter of a step on merging repeats."""
+
+    def __init__(self, parameters, lr):
+        (self.table,), self.rate = parameters, lr
+        self.squares = torch.full([len(self.table)], 0.1 / stages.batch_size**2)
+
+    @torch.no_grad()
+    def step(self):
+        rows, places = self.table.grad._indices()[0].unique(return_inverse=True)
+        gradients = self.table.grad._values()
+        summed = torch.zeros(len(rows), 18).scatter_add_(0, places[:, None].expand_as(gradients), gradients)
+        squares = self.squares.index_add_(0, rows, summed.square().mean(1))[rows]
+        self.table[rows] -= summed * (self.rate * squares.rsqrt())[:, None]
 
 
 class ESMM(nn.Module):
@@ -26,9 +44,10 @@ class ESMM(nn.Module):
         for tower, rate in zip(self.rest, stages.base_rates, strict=True):
             nn.init.constant_(tower[-1].bias, np.log(rate / (1 - rate)))
         self.optimizers = (
-            getattr(torch.optim, table_optimizer)(self.table.parameters(), lr=float(table_rate)),
+            getattr(torch.optim, table_optimizer, RowAdagrad)(self.table.parameters(), lr=float(table_rate)),
             torch.optim.Adam([*self.first.parameters(), *self.rest.parameters()], lr=float(tower_rate), fused=True),
         )
+        self.decay = torch.optim.lr_scheduler.LambdaLR(self.optimizers[1], lambda step: (1 + step / 200) ** -0.5)
 
     def forward(self, ids):
         halves = self.first(self.table(ids).flatten(1)).relu_().chunk(2, dim=1)
@@ -48,7 +67,7 @@ def train(model, batches):
         ctr = (ctr_logit - np.log(stages.kept)).sigmoid()
         model.zero_grad()
         (cross_entropy(ctr, clicked) + cross_entropy(ctr * cvr_logit.sigmoid(), converted)).backward()
-        for optimizer in model.optimizers:
+        for optimizer in (*model.optimizers, model.decay):
             optimizer.step()
     return model
 
