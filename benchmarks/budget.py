@@ -4,7 +4,7 @@ The work is a quarter of last year's spend, over 6 channels and 13 weeks, within
 contenders hold the same 4,000 draws of geometric carryover and Hill curves: jaxmta fits them, and the rivals' workers
 write them into their own posteriors. Only the allocation is timed. One NumPy model then scores every plan, as its gain
 over the current mix. It counts the carryover as jaxmta does; each rival has its own rule for the weeks before and
-after the plan, which accounts for its slightly lower score.
+after the plan, so its plan can score slightly lower.
 
 Meridian is given the 13 future weeks, and is timed twice: its `optimize` with the defaults, which takes 100 draws at
 a time and builds result tables; and its bare search, on all the draws at once. The loop of SLSQP starts from the
