@@ -33,7 +33,7 @@ def fit_draws(
     """
     solution, hessian = overall.anchor(draws.columns.shape[1] / (len(overall.ridge) - 1))
     dtype = np.float32 if overall.rounding_gain(hessian) < 200 else np.float64
-    anchor = Anchor(*(each.astype(dtype) for each in (solution, row_fraction * hessian)))
+    anchor = Anchor._make(each.astype(dtype) for each in (solution, row_fraction * hessian))
     variances = np.linalg.inv(hessian + np.diag(overall.ridge)).diagonal() / row_fraction
 
     def fit(work: tuple[np.ndarray, Draws]) -> BagFits:

@@ -57,7 +57,7 @@ def runs(paths: Paths, channels: int) -> Iterator[Runs]:
         np.add(found.run[:-1], 1, out=before[1:])
         before[paths.starts] = 0
         codes = np.multiply(before, channels, dtype=np.int32 if len(found.example) < 2**30 // channels else np.int64)
-        codes += paths.channel
+        np.add(codes, paths.channel, out=codes)
         found = Runs(before, *number(codes))
 
 

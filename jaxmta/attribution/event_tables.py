@@ -98,7 +98,7 @@ class EventTable:
         self._count(rows=len(table), other_rows=len(table) - np.count_nonzero(counted))
         return pl.DataFrame(columns) if counted.all() else pl.DataFrame(columns).filter(counted)
 
-    def _count(self, **counts: int) -> None:
+    def _count(self, **counts: int | np.integer) -> None:
         with self._lock:
             self.counts.update({name: int(count) for name, count in counts.items()})
 

@@ -127,7 +127,8 @@ class _Filling:
     """An array that is filled from the front. What is never filled takes no memory."""
 
     def __init__(self, most: int, dtype: type) -> None:
-        self._array, self._size = np.empty(most, dtype), 0
+        self._array: np.ndarray = np.empty(most, dtype)
+        self._size = 0
 
     def extend(self, values: np.ndarray) -> None:
         self._array[self._size : self._size + len(values)] = values
