@@ -141,7 +141,7 @@ def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--criteo", help="the path of Criteo's conversion logs")
     options = parser.parse_args()
-    size, seeds, days = (4000, 1, 1) if options.tiny else (60_000, 5, 7)
+    size, seeds, days = (4000, 1, 1) if options.tiny else (40_000, 5, 7)
     if options.criteo:
         show("Criteo's conversion logs", [protocol(delay.read_criteo(options.criteo), days)])
         return

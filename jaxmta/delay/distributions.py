@@ -110,7 +110,8 @@ class Piecewise(NamedTuple):
     @classmethod
     def of(cls, knots: ArrayLike, hazards: ArrayLike, power: float = 1.0) -> "Piecewise":
         """There is one more hazard than knots."""
-        return cls(np.log(np.append(hazards, power)), np.asarray(knots, float), np.log(hazards)[-1])
+        parameters = np.log(np.append(hazards, power))
+        return cls(parameters, np.asarray(knots, float), parameters[-2])
 
     def cumulative_hazard(self, time: Float[Array, "*rows"]) -> Float[Array, "*rows"]:
         knots, values = jax.lax.stop_gradient(self.knots), jnp.exp(self.parameters)

@@ -1,5 +1,7 @@
 """The delayed feedback model of Chapelle (2014), one click at a time, with any distribution of the delay."""
 
+import functools
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -183,8 +185,9 @@ def _own_hazard(log_rate: Array, splits: Array | None) -> Callable[[ArrayLike, A
     def hazard(before: ArrayLike, inside: Array) -> Array:
         ahead = [split - before for split in splits]
         passed = [jnp.where(left > inside, inside, jnp.where(left > 0, left, 0)) for left in ahead]
-        stages = zip(jnp.unstack(log_rate, axis=-1), [0, *passed], [*passed, inside], strict=True)
-        return sum(rate(own) * (end - start) for own, start, end in stages)  # type: ignore[return-value]
+        spent = [passed[0], *(end - start for start, end in itertools.pairwise([*passed, inside]))]
+        stages = zip(jnp.unstack(log_rate, axis=-1), spent, strict=True)
+        return functools.reduce(jnp.add, (rate(own) * length for own, length in stages))
 
     return hazard
 
