@@ -13,6 +13,8 @@ _SMALL_ARRAYS = PLAIN | {
     "xla_cpu_multi_thread_eigen": False,  # the cores have a chain each
     "xla_backend_optimization_level": 1,  # quicker to compile, and no slower at these sizes
 }
+if jax.__version_info__ < (0, 11):
+    _SMALL_ARRAYS["xla_cpu_use_fusion_emitters"] = False  # there, the older emitters compile much sooner
 
 
 @functools.cache

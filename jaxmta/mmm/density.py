@@ -14,7 +14,7 @@ from numpyro.distributions.transforms import biject_to
 
 from jaxmta.mmm import linear
 from jaxmta.mmm.effects import saturated, term_effect
-from jaxmta.mmm.problem import STANDARD, Guess, Problem, gather
+from jaxmta.mmm.problem import STANDARD, Guess, Prior, Problem, gather
 from jaxmta.mmm.shapes import Parameters
 
 
@@ -61,9 +61,8 @@ def constrain(position: Float[Array, "size"], problem: Problem) -> tuple[dict[st
     ends = np.cumsum([math.prod(prior.shape) for prior in problem.priors])
     values, log_prior = [], jnp.zeros((), position.dtype)
     for prior, free in zip(problem.priors, jnp.split(position, ends[:-1]), strict=True):
-        transform = biject_to(prior.distribution.support)
-        value = transform(free)
-        log_prior += jnp.sum(prior.distribution.log_prob(value) + transform.log_abs_det_jacobian(free, value))
+        value, log_jacobian = _within_support(free, prior)
+        log_prior += jnp.sum(prior.distribution.log_prob(value) + log_jacobian)
         values.append(value.reshape(prior.shape))
     parameters = gather(problem.priors, values)
     if problem.guess is not None:
@@ -97,6 +96,19 @@ def sampled_parts(parameters: Parameters, problem: Problem) -> Parts:
     if (tests := problem.experiments) is None:
         return Parts(derived, mean, None)
     return Parts(derived, mean, jnp.sum(tests.weights * effects[np.array(tests.channels), :, periods:], axis=(1, 2)))
+
+
+def _within_support(free: Array, prior: Prior) -> tuple[Array, Array | int]:
+    """A free number as a value that the prior allows, and the log Jacobian.
+
+    The likelihood is even in an amplitude, so a half-normal one is folded. Its logarithm would have a long tail
+    whenever the data allows 0, and would be the slowest number to mix.
+    """
+    if prior.name.endswith("_amplitude") and type(prior.distribution) is dist.HalfNormal:
+        return jnp.maximum(jnp.abs(free), 1e-4) * prior.distribution.scale / 4, 0
+    transform = biject_to(prior.distribution.support)
+    value = transform(free)
+    return value, transform.log_abs_det_jacobian(free, value)
 
 
 def _steer(free: Array, spread: Array, guess: Guess) -> tuple[Array, Array]:

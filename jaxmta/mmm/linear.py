@@ -6,6 +6,7 @@ rotated so that their precision is diagonal; the few that remain cost a small Ch
 All algebra is on coefficients divided by their prior scale.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -41,7 +42,7 @@ class Term:
 
 
 class Factors(NamedTuple):
-    """All that can be worked out before sampling, from the terms and the rows' weights."""
+    """All that can be worked out before sampling, from the terms and the rows' weights. It has no gradient."""
 
     weight: Float[Array, "geo time"]
     local: Float[Array, "geo own time"]  # the basis of each geo's own terms, rotated to be orthogonal
@@ -122,8 +123,8 @@ def size(factors: Factors) -> int:
 class _Mode(NamedTuple):
     local: Float[Array, "geo own"]
     shared: Float[Array, "main+rest"]
-    covariance: Float[Array, "rest rest"]  # the inverse of `_schur`
-    log_determinant: Float[Array, ""]  # of `_schur`
+    variance: Float[Array, "main+rest"]  # of each shared coefficient, for noise of 1
+    log_determinant: Float[Array, ""]  # of their precision
 
 
 def dot(matrix: Array, vector: Array) -> Array:
@@ -135,19 +136,32 @@ def _dot_left(vector: Array, matrix: Array) -> Array:
     return jnp.sum(vector[..., None] * matrix, axis=-2)
 
 
+def _across(left: Array, right: Array) -> Array:
+    """`left.T @ right`, also as a sum."""
+    return jnp.sum(left[:, :, None] * right[:, None, :], axis=0)
+
+
+def _inverse_root(matrix: Float[Array, "size size"]) -> Float[Array, "size size"]:
+    """The inverse of the Cholesky factor, by elimination.
+
+    At these sizes it is quicker than LAPACK, whose threads would also spin on the other chains' cores.
+    """
+    size = len(matrix)
+
+    def eliminate(pivot: Array, rows: Array) -> Array:
+        row, place = rows[pivot] * jax.lax.rsqrt(rows[pivot, pivot]), jnp.arange(size)[:, None]
+        return jnp.where(place == pivot, row, rows - jnp.where(place > pivot, row[:size, None], 0) * row)
+
+    both = jnp.hstack([matrix, jnp.eye(size, dtype=matrix.dtype)])
+    return jax.lax.fori_loop(0, size, eliminate, both)[:, size:] if size else matrix
+
+
 def _ridge(terms: Sequence[Term], parameters: Parameters) -> Float[Array, "main+rest"]:
     """Each shared coefficient's prior precision, in units of the noise's."""
     _, main, rest = _blocks(terms)
     noise = parameters["noise"]
     ratios = [jnp.full(len(t.scale), noise / parameters.get(t.amplitude or "", 1)) for t in main + rest]
     return jnp.square(jnp.concatenate(ratios)) if ratios else jnp.zeros(0, noise.dtype)
-
-
-def _schur(factors: Factors, ridge: Array) -> tuple[Array, Array]:
-    """The main block's diagonal precision, and the precision of the rest once that block is integrated out."""
-    diagonal = factors.main + ridge[: len(factors.main)]
-    explained = jnp.matmul(factors.cross.T / diagonal, factors.cross, precision="highest")
-    return diagonal, factors.rest - explained + jnp.eye(len(explained), dtype=ridge.dtype) * ridge[len(diagonal) :]
 
 
 def _solve(factors: Factors, residual: Array, ridge: Array, shock: Array | None = None) -> _Mode:
@@ -159,39 +173,42 @@ def _solve(factors: Factors, residual: Array, ridge: Array, shock: Array | None 
     size, shared_size = len(factors.main), len(factors.shared)
     left = residual - _dot_left(fit_locally(residual), factors.local)
     pull = dot(factors.shared, jnp.sum(factors.weight * left, axis=0))
-    diagonal, schur = _schur(factors, ridge)
-    root = jnp.linalg.cholesky(schur, symmetrize_input=False)
-    covariance = jax.scipy.linalg.cho_solve((root, True), jnp.eye(len(root), dtype=root.dtype))
-    rest_pull = pull[size:] - _dot_left(pull[:size] / diagonal, factors.cross)
-    rest = dot(covariance, rest_pull if shock is None else rest_pull + dot(root, shock[size:shared_size]))
+    diagonal = factors.main + ridge[:size]
+    slopes, identity = factors.cross / diagonal[:, None], jnp.eye(shared_size - size, dtype=ridge.dtype)
+    schur = factors.rest - _across(slopes, factors.cross) + identity * ridge[size:]
+    whitening = _inverse_root(schur)
+    white = dot(whitening, pull[size:] - _dot_left(pull[:size], slopes))
+    rest = _dot_left(white if shock is None else white + shock[size:shared_size], whitening)
     main = (pull[:size] - dot(factors.cross, rest)) / diagonal
     shared = jnp.concatenate([main if shock is None else main + shock[:size] / jnp.sqrt(diagonal), rest])
     local = fit_locally(residual - _dot_left(shared, factors.shared))
     if shock is not None:
         local += shock[shared_size:].reshape(local.shape) / jnp.sqrt(factors.local_precision)
-    return _Mode(local, shared, covariance, 2 * jnp.log(jnp.diagonal(root)).sum())
+    passed_on = jnp.square(_across(whitening.T, slopes.T)).sum(axis=0)
+    variance = jnp.concatenate([1 / diagonal + passed_on, jnp.square(whitening).sum(axis=0)])
+    return _Mode(local, shared, variance, jnp.log(diagonal).sum() - 2 * jnp.log(jnp.diagonal(whitening)).sum())
 
 
-def _bound(mode: _Mode, factors: Factors, residual: Array, noise: Array, ridge: Array) -> Array:
-    """An upper bound on the deviance that touches it at the true mode, so has the same derivatives there."""
+def _penalised(mode: _Mode, factors: Factors, residual: Array, noise: Array, ridge: Array) -> Array:
+    """The deviance, less the log determinant."""
     error = residual - _dot_left(mode.shared, factors.shared) - _dot_left(mode.local, factors.local)
     squares = jnp.sum(factors.weight * error**2) + jnp.sum(mode.local**2) + jnp.sum(ridge * mode.shared**2)
-    diagonal, schur = _schur(factors, ridge)
-    tangent = mode.log_determinant + jnp.sum(mode.covariance * schur) - len(schur)
-    return squares / noise**2 + jnp.log(diagonal).sum() + tangent - jnp.log(ridge).sum()
+    return squares / noise**2 - jnp.log(ridge).sum()
 
 
 @jax.custom_jvp
 def _deviance(factors: Factors, residual: Array, noise: Array, ridge: Array) -> Array:
-    return _bound(_solve(factors, residual, ridge), factors, residual, noise, ridge)
+    mode = _solve(factors, residual, ridge)
+    return _penalised(mode, factors, residual, noise, ridge) + mode.log_determinant
 
 
 @_deviance.defjvp
 def _deviance_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    """The mode minimises the bound, so no derivative need pass through the solve."""
+    """No derivative need pass through the solve: the mode is a minimum, and the variances are the determinant's."""
     factors, residual, _, ridge = primals
     mode = _solve(factors, residual, ridge)
-    return jax.jvp(lambda *arguments: _bound(mode, *arguments), primals, tangents)
+    value, change = jax.jvp(functools.partial(_penalised, mode, factors), primals[1:], tangents[1:])
+    return value + mode.log_determinant, change + jnp.sum(mode.variance * tangents[-1])
 
 
 def _by_term(terms: Sequence[Term], standard: Array) -> dict[str, Array]:
