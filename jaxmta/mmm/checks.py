@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from jaxmta.mmm import lift, pitfalls, posterior, returns
+from jaxmta.mmm import lift, pilot, pitfalls, posterior, returns
 from jaxmta.mmm.effects import incremental
 from jaxmta.mmm.export import coordinates
 from jaxmta.mmm.fitting import Fit
@@ -30,13 +30,14 @@ def of_errors(fit: Fit, errors: np.ndarray) -> Findings:
             "its intervals are too narrow. Add controls or holidays, or lengthen max_lag.",
         )
     size = np.abs(standard) / (1.4826 * np.nanmedian(np.abs(standard)))
+    size = np.where(size > 3, np.fmax(size, np.abs(pilot.robust_errors(fit))), size)  # a fit bends to its outliers
     if fit.model.noise == "normal" and np.nanmax(size) > 5.5:
         period, geo = np.unravel_index(np.nanargmax(size), size.shape)
         where = fit.data.calendar.label(fit.frame.first + period)
         where += f" in {fit.data.geos[geo]!r}" if fit.data.geos else ""
         yield (
             "outliers",
-            f"the KPI of {where} is {size[period, geo]:.0f} times as far from the fit as is usual, and pulls on "
+            f"the KPI of {where} is {size[period, geo]:.0f} times as far out as is usual, and pulls on "
             "every ROAS. Add a control for its cause, or use noise='student_t'.",
         )
 

@@ -29,7 +29,18 @@ def noise_by_geo(setup: Setup) -> np.ndarray:
 
 def outlier_weights(setup: Setup) -> np.ndarray:
     """[fitted period, geo]: 0 where the KPI is unknown, and otherwise 1; under Student-t noise, less for outliers."""
-    return _robust_weights(setup) if setup.model.noise == "student_t" else 1.0 * ~np.isnan(setup.scaled_kpi)
+    if setup.model.noise == "student_t":
+        return _student_weights(robust_errors(setup))
+    return 1.0 * ~np.isnan(setup.scaled_kpi)
+
+
+def robust_errors(setup: Setup) -> np.ndarray:
+    """[fitted period, geo]: the errors of iteratively reweighted least squares, over each geo's usual one."""
+    columns, found = _with_controls(setup), 0 * setup.scaled_kpi
+    for _ in range(6):
+        errors = _fit(setup, columns, _student_weights(found)).errors
+        found = errors / np.maximum(1.4826 * np.nanmedian(np.abs(errors), axis=0), 1e-6)
+    return found
 
 
 def control_scale(setup: Setup, controls: np.ndarray) -> float:
@@ -101,11 +112,6 @@ def _fit(setup: Setup, columns: np.ndarray, weight: np.ndarray) -> _Fit:
     return _Fit(coefficients[..., 0], variance, errors, np.sum(weight > 0, axis=0) - rank)
 
 
-def _robust_weights(setup: Setup) -> np.ndarray:
-    """Iteratively reweighted least squares, for Student-t noise with 8 degrees of freedom."""
-    columns, weight = _with_controls(setup), 1.0 * ~np.isnan(setup.scaled_kpi)
-    for _ in range(6):
-        errors = _fit(setup, columns, weight).errors
-        scale = np.maximum(1.4826 * np.nanmedian(np.abs(errors), axis=0), 1e-6)
-        weight = np.nan_to_num(9 / (8 + np.square(errors / scale)))
-    return weight
+def _student_weights(errors: np.ndarray) -> np.ndarray:
+    """For Student-t noise with 8 degrees of freedom."""
+    return np.nan_to_num(9 / (8 + np.square(errors)))

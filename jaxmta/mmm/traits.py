@@ -71,9 +71,8 @@ def _best(fit: Fit, place: int, periods: range, by_geo: bool) -> pl.DataFrame:
 
     with np.errstate(invalid="ignore", divide="ignore"):
         spend, without = pooled(data.spend[periods, :, place].sum(axis=0)), worth(0, 1)
-        by_frequency = (
-            np.stack([worth(reach * frequency * scale / one, one / scale) - without for one in tried]) / spend
-        )
+        gains = [worth(reach * frequency * scale / one, one / scale) - without for one in tried]
+        by_frequency = np.stack(gains) / spend
         now = (worth(reach, frequency) - without).mean(axis=0) / spend
         people = data.media[periods, :, place]
         usual = pooled((people * data.frequency[periods, :, place]).sum(axis=0)) / pooled(people.sum(axis=0))

@@ -124,7 +124,8 @@ def test_a_what_if_is_the_difference_of_two_predictions(market, market_fit):
 
 def test_arviz_reads_the_export(market_fit):
     tree = mmm.to_datatree(market_fit)
-    summary = arviz.summary(tree, var_names=["channel_roas", "retention"], round_to="none")
+    readable = arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+    summary = arviz.summary(readable, var_names=["channel_roas", "retention"], round_to="none")
     assert summary.loc["channel_roas[tv]", "mean"] == pytest.approx(mmm.roas(market_fit)["mean"][0])
     assert summary.loc["retention[search]", "ess_bulk"] == pytest.approx(
         market_fit.convergence.ess["retention"][1], 0.1

@@ -20,6 +20,7 @@ def future(market, weeks):
     return market.table.drop("sales").head(weeks).with_columns(week=dates)
 
 
+@pytest.mark.filterwarnings("ignore:the chains have not converged")
 def test_intervals_hold_the_true_roas(market, refit):
     held, errors = [], []
     for key in range(6):
@@ -105,7 +106,8 @@ def test_awkward_but_valid_data_fits(market, refit):
 @pytest.mark.filterwarnings("ignore:the chains have not converged")
 def test_float32_recovers_an_almost_noiseless_market(refit):
     world = simulate.market(104, channels=3, controls=1, noise=0.001, key=1)
-    np.testing.assert_allclose(mmm.roas(refit(world.table))["mean"], list(world.roas.values()), rtol=0.1)
+    errors = mmm.roas(refit(world.table))["mean"].to_numpy() / list(world.roas.values()) - 1
+    assert (np.abs(errors) < [0.03, 0.25, 0.03]).all()  # the second is always on, so its curve's foot is never seen
 
 
 def test_what_cannot_be_trusted_warns(market, market_data, quick, refit):
