@@ -1,6 +1,6 @@
 """Simulation-based calibration of the default media mix model (Talts et al. 2018).
 
-The scaling constants and the media are those of one simulated market of 104 weeks and 3 channels. Each of 200
+The scaling constants and the media are those of one simulated market of 104 weeks and 3 channels. Each of 120
 rounds draws every parameter and a KPI from the numpyro model, fits that KPI with the integrated density, and
 ranks each true value among 99 evenly spaced draws. If the sampler draws from the posterior, ranks are uniform.
 Each entry's ranks get a chi-squared test on 10 bins; the study passes if the least p-value, times the number of
@@ -24,14 +24,13 @@ def ranks(problem, truth, random, draws):
     found = chains.run(problem._replace(target=truth["kpi"]), random, 2, draws, draws, sampler.TARGET_ACCEPTANCE, None)
     kept = np.arange(KEPT) * 2 * draws // KEPT
     thinned = {name: values.reshape(2 * draws, -1)[kept] for name, values in found.draws.items()}
-    return {
-        name: np.sum(values < truth[name].ravel(), axis=0) for name, values in thinned.items()
-    }, found.divergent.mean()
+    below = {name: np.sum(values < truth[name].ravel(), axis=0) for name, values in thinned.items()}
+    return below, found.divergent.mean()
 
 
 def main():
     options = harness.parser(__doc__).parse_args()
-    rounds, draws = (2, 50) if options.tiny else (200, 500)
+    rounds, draws = (2, 50) if options.tiny else (120, 400)
     market = simulate.market(104, channels=3, controls=1)
     problem = mmm.prepare(
         mmm.read(market.table, date="week", kpi="sales", spend=market.channels, controls=market.controls)

@@ -65,14 +65,13 @@ def study(weeks, sets, prior, draws):
 
 def main():
     tiny = harness.parser(__doc__).parse_args().tiny
-    sizes, priors, draws = ({2: 1}, list(PRIORS)[:1], 50) if tiny else ({2: 12, 60: 4}, list(PRIORS), 500)
+    (first, *others), sets, draws = (list(PRIORS)[:1], 1, 50) if tiny else (PRIORS, 8, 400)
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        by_length = [
-            {"years": years} | study(52 * years, sets, PRIORS[priors[0]], draws) for years, sets in sizes.items()
-        ]
-        harness.show("Bias of the response curves, by the data's length", by_length)
-        by_prior = [{"prior": name} | study(104, sizes[2], PRIORS[name], draws) for name in priors]
-        harness.show("Bias of the response curves, by prior", by_prior)
+        short = study(104, sets, PRIORS[first], draws)
+        long = [] if tiny else [{"years": 60} | study(52 * 60, 2, PRIORS[first], draws)]
+        harness.show("Bias of the response curves, by the data's length", [{"years": 2} | short, *long])
+        by_prior = [{"prior": name} | study(104, sets, PRIORS[name], draws) for name in others]
+        harness.show("Bias of the response curves, by prior", [{"prior": first} | short, *by_prior])
 
 
 if __name__ == "__main__":
