@@ -45,7 +45,7 @@ def constraints(brief: Brief, total: float, schedule: np.ndarray) -> pl.DataFram
     rows = [(rule.label, amounts[rule.lines].sum(), *rule.at(total)) for rule in rules]
     if brief.by_period and brief.leeway is not None:
         caps = flighting.caps(brief, brief.limits(total))
-        for line, period in enumerate(np.argmax(schedule - caps, axis=0)):
+        for line, period in enumerate(np.argmax(np.where(brief.timing > 0, schedule - caps, -np.inf), axis=0)):
             rows.append((f"peak of {brief.lines.labels[line]}", schedule[period, line], 0.0, caps[period, line]))
     schema = {"constraint": pl.String} | dict.fromkeys(["spend", "lower", "upper"], pl.Float64)
     spend, lower, upper = pl.col("spend"), pl.col("lower"), pl.col("upper")

@@ -65,10 +65,12 @@ class Planner(amounts.Planner):
 
 
 def caps(brief: Brief, within: Limits) -> np.ndarray:
-    """[period, line]. With leeway, no burst goes past the data's highest, unless the line's own timing does."""
-    if brief.leeway is None:
-        return np.full(brief.timing.shape, within.total[0])
-    return np.maximum(brief.lines.sums(scoring.peaks(brief)), brief.schedule(np.asarray(within.upper)))
+    """[period, line]. With leeway, no burst goes past the data's highest, unless the line's own timing does.
+
+    A period whose timing is 0 gets only what is booked.
+    """
+    peaks = np.maximum(brief.lines.sums(scoring.peaks(brief)), brief.schedule(np.asarray(within.upper)))
+    return np.where(brief.timing > 0, within.total[0] if brief.leeway is None else peaks, brief.layout.floor)
 
 
 def limits(brief: Brief, total: float) -> Limits:

@@ -149,6 +149,13 @@ def test_bursts_beat_a_trickle_on_s_shaped_curves(bumpy, truth):
     )
 
 
+@pytest.mark.parametrize("leeway", [0.3, None])
+def test_a_plan_by_period_keeps_dark_periods_dark(concave, leeway):
+    found = plan(concave, 900, periods=budget.Periods(13, timing={"b": [0] * 4 + [1] * 9}), by="period", leeway=leeway)
+    assert found.schedule()["b"][:4].max() == 0 < found.schedule()["a"][:4].max()
+    assert found.spend.sum() == pytest.approx(900) and found.converged and "fixed" not in found.constraints["binds"]
+
+
 def test_timing_follows_prices_and_serves_a_cautious_plan(concave, truth):
     cheap = plan(concave, periods=budget.Periods(13, prices=[1] * 6 + [2] * 7), by="period").spend.sum(axis=(1, 2))
     assert cheap[:6].mean() > 1.2 * cheap[6:].mean()
