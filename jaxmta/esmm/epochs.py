@@ -35,7 +35,7 @@ class Run:
         return done
 
     def _finish_epoch(self, state: State, done: Progress) -> State:
-        epoch, kept = len(done.history), float(self.trainer.objective.kept)
+        epoch, kept = len(done.history), self.trainer.kept
         with progress.bar(f"ESMM, epoch {epoch} of at most {self.epochs}", self.data.training.rows, "row") as bar:
             bar.update(done.rows)
             for window, rows in self.data.training.windows((self.seed, 2, epoch), kept, done.windows):

@@ -78,7 +78,7 @@ def fit(
         summary=impressions.summary,
         cut_lists=data.cut_lists,
         batch_size=trainer.batch_size,
-        keep_unclicked=float(trainer.objective.kept),
+        keep_unclicked=trainer.kept,
         linear_share={"ctr": float(shares[0]), "cvr": float(shares[1])},
         best_epoch=done.best_epoch,
         history=history,
@@ -118,7 +118,7 @@ def _describe(trainer: Trainer, data: dataset.Dataset, seed: int) -> dict[str, o
         "log, validation, min_count, hash_buckets or max_items": blocks.checksum(
             data.validation, data.training.checksum
         ),
-        "keep_unclicked": trainer.objective.kept,
+        "keep_unclicked": trainer.kept,
         "batch_size": trainer.batch_size,
         "embedding_size": trainer.model.embedding_size,
         "embedding_rate": trainer.embedding_rate,

@@ -35,6 +35,11 @@ class Trainer:
     objective: Objective = dataclasses.field(default_factory=Objective)
     folding: Folding | None = None
 
+    @property
+    def kept(self) -> float:
+        """The share of unclicked rows that it expects to be given."""
+        return float(np.asarray(self.objective.kept))
+
     def start(self, seed: int, features: Encoded, base_rates: tuple[float, float]) -> State:
         """An untrained state, which predicts this CTR and CVR for every row."""
         return untrained(self.model, self.optimizer, seed, features, base_rates)

@@ -73,7 +73,8 @@ class Scorer:
         lists, remedy = len(fields.lists), "Make them with the scorer's own encoder."
         if not isinstance(features, Encoded):
             raise DataError(f"a {type(features).__name__} cannot be scored. Pass what scorer.encoder(source) returns.")
-        features = Encoded(*(None if array is None else np.asarray(array) for array in features))
+        arrays: list[Any] = [None if array is None else np.asarray(array) for array in features]
+        features = Encoded(*arrays)
         rows, plain = features.indices.shape[:1], len(offsets) - 1 - lists
         shapes = [features.indices.shape, features.numbers.shape, np.shape(features.lengths)]
         expected = [(*rows, plain), (*rows, len(fields.numeric)), (*rows, lists) if lists else ()]
@@ -98,7 +99,8 @@ def scorer(fit: Fit) -> Scorer:
     weights, structure = jax.tree.flatten(fit.params)
 
     def probabilities(weights: tuple[jax.Array, ...], *arrays: Any) -> jax.Array:
-        ctr, cvr = map(jax.nn.sigmoid, fit.model.apply(jax.tree.unflatten(structure, weights), Encoded(*arrays)))
+        logits: Any = fit.model.apply(jax.tree.unflatten(structure, weights), Encoded(*arrays))
+        ctr, cvr = map(jax.nn.sigmoid, logits)
         return jax.numpy.stack([ctr, cvr, ctr * cvr])
 
     fields, (rows, items) = fit.encoder.fields, jax.export.symbolic_shape("rows, items")

@@ -81,7 +81,7 @@ def step(
     state: State,
     batch: Batch,
     embedding_rate: Float[ArrayLike, ""] = EMBEDDING_RATE,
-    objective: Callable[[Logits, Batch], Array] = _PLAIN,
+    objective: Objective | Callable[[Logits, Batch], Array] = _PLAIN,
     folding: Folding | None = None,
 ) -> tuple[State, Float[Array, ""]]:
     """The next state, and the batch's summed loss before the step.
