@@ -48,8 +48,8 @@ def frequencies(table: tables.Table, channel: Channel, reach: np.ndarray) -> np.
     """The frequency in each row, or NaN where nobody was reached."""
     assert channel.frequency is not None
     values = table.numbers(channel.frequency, empty=0, minimum=0)
-    remedy = "A frequency is the impressions for each person reached, so 1 at least."
-    table.refuse((reach > 0) & (values < 1), channel.frequency, "is empty or under 1 beside a reach", remedy)
+    remedy = "Give the impressions for each person reached."  # an estimated reach can put that a little under 1
+    table.refuse((reach > 0) & (values == 0), channel.frequency, "is empty or 0 beside a reach", remedy)
     return np.where(reach > 0, values, np.nan)
 
 

@@ -88,10 +88,16 @@ def test_the_best_frequency_is_where_an_impression_earns_most(reach_fit, known_f
     ("options", "message"),
     [
         ({"reach": {"tv": "people"}}, "needs both"),
-        ({"reach": {"tv": "people"}, "frequency": {"tv": "times"}}, "'times' .* under 1 beside a reach in row 2"),
+        ({"reach": {"tv": "people"}, "frequency": {"tv": "times"}}, "'times' .* 0 beside a reach in row 2"),
         ({"reach": {"tv": "people"}, "frequency": {"tv": "times"}, "exposure": {"tv": "x"}}, "both an exposure"),
     ],
 )
 def test_bad_reach(known_fit, options, message):
     with pytest.raises(DataError, match=message):
-        known_fit({"tv": REACH}, columns={"people": REACH, "times": TIMES / 2}, **options)
+        known_fit({"tv": REACH}, columns={"people": REACH, "times": TIMES - 1}, **options)
+
+
+def test_an_estimated_frequency_may_be_under_1(known_fit):
+    options = {"reach": {"tv": "people"}, "frequency": {"tv": "times"}}
+    fit = known_fit({"tv": REACH}, columns={"people": REACH, "times": 0.98 * TIMES}, **options)
+    assert fit.data.frequency.min() == 0.98
