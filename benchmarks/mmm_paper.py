@@ -2,10 +2,11 @@
 
 Three media, each a yearly sinusoid plus noise scaled to [0, 1], act through delayed carryover over 13 weeks and
 Hill curves with the paper's parameters, beside an autocorrelated price. The sizes of the media's noise and of
-the price's swings are ours. Each data set is fitted with `mmm.preset("paper")`, with its prior on beta put on
-the KPI's own scale as in the paper. The figure is the bias of the posterior median of beta x Hill(x) at x = 0.5
-and at x = 1, as a share of the truth, averaged over the data sets. The second table changes one prior at a time
-on two years of data.
+the price's swings are ours. So is scaling each two years alone, which gives long series the range of short ones.
+
+Each data set is fitted with `mmm.preset("paper")`, with its prior on beta put on the KPI's own scale as in the
+paper. The figure is the bias of the posterior median of beta x Hill(x) at x = 0.5 and at x = 1, as a share of the
+truth, averaged over the data sets. The second table changes one prior at a time on two years of data.
 """
 
 import dataclasses
@@ -37,8 +38,8 @@ def curve(media, half=HALF, slope=SLOPE, beta=BETA):
 
 def simulated(weeks, key):
     random, time = np.random.default_rng(key), np.arange(weeks + LAGS - 1)
-    media = np.sin(2 * np.pi * (time[:, None] / 52 + random.random(3))) + random.normal(0, 0.7, (len(time), 3))
-    media = (media - media.min(axis=0)) / np.ptp(media, axis=0)
+    media = np.sin(2 * np.pi * (time[:, None] / 52 + random.random(3))) + random.normal(0, 0.3, (len(time), 3))
+    media = np.vstack([(x - x.min(axis=0)) / np.ptp(x, axis=0) for x in np.array_split(media, weeks // 104)])
     weights = RETENTION ** np.square(np.arange(LAGS)[:, None] - PEAK)
     carried = np.column_stack([lfilter(w / w.sum(), 1, x) for w, x in zip(weights.T, media.T, strict=True)])
     price = lfilter([0.2], [1, -0.6], random.normal(size=len(time)))
@@ -68,7 +69,7 @@ def main():
     (first, *others), sets, draws = (list(PRIORS)[:1], 1, 50) if tiny else (PRIORS, 8, 400)
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         short = study(104, sets, PRIORS[first], draws)
-        long = [] if tiny else [{"years": 60} | study(52 * 60, 2, PRIORS[first], draws)]
+        long = [] if tiny else [{"years": 60} | study(52 * 60, 3, PRIORS[first], draws)]
         harness.show("Bias of the response curves, by the data's length", [{"years": 2} | short, *long])
         by_prior = [{"prior": name} | study(104, sets, PRIORS[name], draws) for name in others]
         harness.show("Bias of the response curves, by prior", [{"prior": first} | short, *by_prior])
