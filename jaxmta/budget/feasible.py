@@ -97,7 +97,7 @@ def _sum_by(leader: chex.Array, xp: Any) -> Callable[[Any], Any]:
     def sums(values: Any) -> Any:
         found = xp.zeros_like(values)
         if xp is np:
-            np.add.at(found, (..., leader), values)
+            np.add.at(found, (..., leader), values)  # type: ignore[arg-type]
             return found[..., leader]
         return found.at[..., leader].add(values)[..., leader]
 

@@ -8,6 +8,7 @@ whole log. In a large log, both come from a weighted sample of the rows.
 
 import dataclasses
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -86,31 +87,44 @@ class Uncertainty:
 
 def measure(problem: Problem, solved: Weights, penalty: float, usage: np.ndarray) -> Uncertainty:
     """The uncertainty at the optimum. `usage` has the clicks that reach each row of the table."""
-    log, penalty, scores = problem.log, max(penalty, LEAST_CURVATURE), len(solved.bias)
+    penalty, leading = max(penalty, LEAST_CURVATURE), 1 + len(solved.slopes)
+    commonest = np.sort(np.argsort(-usage, kind="stable")[:_COMMONEST])
+    common = np.append(np.arange(leading), leading + commonest)
+    entries = len(solved.bias) * (leading + usage[commonest].sum() / problem.log.weight.sum())
+    rows = min(max(int(_MOST_PRODUCTS / entries**2), _LEAST_ROWS), _MOST_ROWS)
+    with ThreadPoolExecutor(1) as pool:
+        rare = pool.submit(_of_the_rest, problem, solved, penalty, common)
+        return Uncertainty(common, _root(problem, solved, penalty, common, problem.log.sample(rows)), *rare.result())
+
+
+def _root(problem: Problem, solved: Weights, penalty: float, common: np.ndarray, sample: Log) -> np.ndarray:
+    scores = len(solved.bias)
     used = scores + len(candidates.own(jax.device_get(solved.distribution)).parameters)
-
-    def gradients(rows: Log) -> np.ndarray:
-        return problem.fits(solved, rows)[1][:, :used] * np.sqrt(rows.weight)[:, None]
-
-    leading = 1 + len(solved.slopes)
-    common = np.append(np.arange(leading), leading + np.sort(np.argsort(-usage, kind="stable")[:_COMMONEST]))
-    entries = scores * (leading + usage[common[leading:] - leading].sum() / log.weight.sum())
-    sample = log.sample(min(max(int(_MOST_PRODUCTS / entries**2), _LEAST_ROWS), _MOST_ROWS))
-    precision = _information(design(sample.indices, sample.numbers, problem.size)[:, common], gradients(sample), scores)
+    matrix = design(sample.indices, sample.numbers, problem.size)[:, common]
+    precision = _information(matrix, _gradients(problem, solved, sample)[:, :used], scores)
     shared = np.append(len(common) * np.arange(scores), np.arange(scores * len(common), len(precision)))
     prior = np.full(len(precision), penalty)
     prior[shared] = _VAGUE
     precision[np.ix_(shared, shared)] += problem.prior_information(solved)[:used, :used]
     lower = linalg.cholesky(precision + np.diag(prior + 1e-12 * np.diag(precision)), lower=True)
-    root = linalg.lapack.dtrtri(lower, lower=True)[0].T
-    own = pull = np.zeros((leading + problem.size, scores, scores))
-    if len(own) > len(common):
-        sample = log.sample(_MOST_ROWS)
-        information = _by_column(sample, problem.size, gradients(sample)[:, :scores])
-        own = np.linalg.inv(information + penalty * np.eye(scores))
-        pull = np.linalg.inv(information[0] + _VAGUE * np.eye(scores)) @ information
-        own[common], pull[common] = 0, 0
-    return Uncertainty(common, root, own, pull)
+    return linalg.lapack.dtrtri(lower, lower=True)[0].T
+
+
+def _of_the_rest(problem: Problem, solved: Weights, penalty: float, common: np.ndarray) -> tuple[np.ndarray, ...]:
+    """`own` and `pull`."""
+    scores, columns = len(solved.bias), 1 + len(solved.slopes) + problem.size
+    if columns == len(common):
+        return (np.zeros((columns, scores, scores)),) * 2
+    sample = problem.log.sample(_MOST_ROWS)
+    information = _by_column(sample, problem.size, _gradients(problem, solved, sample)[:, :scores])
+    own = np.linalg.inv(information + penalty * np.eye(scores))
+    pull = np.linalg.inv(information[0] + _VAGUE * np.eye(scores)) @ information
+    own[common], pull[common] = 0, 0
+    return own, pull
+
+
+def _gradients(problem: Problem, solved: Weights, rows: Log) -> np.ndarray:
+    return problem.fits(solved, rows)[1] * np.sqrt(rows.weight)[:, None]
 
 
 def _information(matrix: sparse.csr_array, gradients: np.ndarray, scores: int) -> np.ndarray:

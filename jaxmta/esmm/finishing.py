@@ -40,4 +40,5 @@ def calibrate(model: ESMM, params: Params, data: Dataset) -> Params:
     ctr, cvr = scoring.score(model, params, data.sample)
     ctr_shift = metrics.calibrating_shift(ctr, data.base_rates[0])
     cvr_shift = metrics.calibrating_shift(cvr, data.base_rates[1], weights=expit(ctr + ctr_shift))
-    return {"params": params["params"] | {"bias": params["params"]["bias"] + np.float32([ctr_shift, cvr_shift])}}
+    shifts = np.array([ctr_shift, cvr_shift], np.float32)
+    return {"params": params["params"] | {"bias": params["params"]["bias"] + shifts}}

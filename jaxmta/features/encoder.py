@@ -2,11 +2,11 @@
 
 import dataclasses
 import functools
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from jaxmta import tables
+from jaxmta import tables, threads
 from jaxmta.errors import warn
 from jaxmta.features.columns import Columns, Lists, read
 from jaxmta.features.encoded import Encoded, spans
@@ -58,14 +58,20 @@ class Encoder:
 
     def encode(self, columns: Columns) -> Encoded:
         """The arrays of features that are already read."""
-        offsets = iter(self.offsets.tolist())
-        rows = [v.rows(c, next(offsets)) for v, c in zip(self.vocabularies, columns.categories, strict=True)]
-        rows += [b.rows(c, next(offsets)) for b, c in zip(self.bins, columns.numbers, strict=True)]
+        fields: list[tuple[Any, Any]] = [*zip(self.vocabularies, columns.categories, strict=True)]
+        fields += zip(self.bins, columns.numbers, strict=True)
+        offsets, indices = self.offsets.tolist(), np.empty((len(fields), len(columns)), np.int32)
+
+        def fill(field: int) -> None:
+            coding, column = fields[field]
+            indices[field] = coding.rows(column, offsets[field])
+
+        threads.each(fill, range(len(fields)), "Encoding")
         numbers = [scale.numbers(c) for scale, c in zip(self.scales, columns.numbers, strict=True)]
         return Encoded(
-            np.array(rows, np.int32).reshape(len(rows), len(columns)).T,
+            indices.T,
             np.array(numbers, np.float32).reshape(len(numbers), len(columns)).T,
-            *self._lists([column.last(self.max_items) for column in columns.lists], list(offsets)),
+            *self._lists([column.last(self.max_items) for column in columns.lists], offsets[len(fields) :]),
         )
 
     def check_seen(self, encoded: Encoded) -> None:

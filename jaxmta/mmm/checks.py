@@ -1,5 +1,6 @@
 """What can be wrong with a fit that converged, in plain words."""
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxmta.mmm import lift, pilot, pitfalls, posterior, returns
 from jaxmta.mmm.effects import incremental
 from jaxmta.mmm.export import coordinates
 from jaxmta.mmm.fitting import Fit
+from jaxmta.mmm.frame import Setup
 
 Findings = Iterator[tuple[str, str]]  # a check's name, and what it found
 
@@ -29,8 +31,17 @@ def of_errors(fit: Fit, errors: np.ndarray) -> Findings:
             f"one period's error foretells the next (correlation {correlation:.2f}), so the model lacks a cause and "
             "its intervals are too narrow. Add controls or holidays, or lengthen max_lag.",
         )
-    size = np.abs(standard) / (1.4826 * np.nanmedian(np.abs(standard)))
-    size = np.where(size > 3, np.fmax(size, np.abs(pilot.robust_errors(fit))), size)  # a fit bends to its outliers
+
+
+def of_outliers(fit: Fit, errors: np.ndarray, media: np.ndarray) -> Findings:
+    """From the fitted periods' errors and media's part, as [period, geo].
+
+    A curve can bend until it explains an outlier, so what the baseline leaves is also given to a robust linear fit.
+    """
+    standard, left = errors / (fit.frame.kpi_scale * fit.frame.noise_scale), fit.data.kpi.copy()
+    left[fit.frame.periods] = errors + media
+    rough = np.abs(pilot.robust_errors(Setup(dataclasses.replace(fit.data, kpi=left), fit.model, fit.frame)))
+    size = np.fmax(np.abs(standard) / (1.4826 * np.nanmedian(np.abs(standard))), np.where(rough > 12, rough, 0))
     if fit.model.noise == "normal" and np.nanmax(size) > 5.5:
         period, geo = np.unravel_index(np.nanargmax(size), size.shape)
         where = fit.data.calendar.label(fit.frame.first + period)

@@ -92,7 +92,7 @@ def validate(
     if 3 * folds * horizon > 2 * (count := len(whole.frame.periods)):
         raise DataError(f"{folds} folds of {horizon} periods leave under a third of the {count} to fit. Lower one.")
     tests, fits, forecasts = () if lift_tests is None else lift.read(lift_tests, data), {}, []
-    for cut in whole.frame.last + 1 - horizon * np.arange(folds, 0, -1):
+    for cut in range(whole.frame.last + 1 - horizon * folds, whole.frame.last + 1, horizon):
         seen = dataclasses.replace(data, kpi=np.where(np.arange(len(data))[:, None] < cut, data.kpi, np.nan))
         known = tuple(lift.as_of(test, cut, whole.frame.lags) for test in tests)
         fit = fitting.run(set_up(seen, model), known, padding.bucket(count), **sampling)

@@ -26,7 +26,7 @@ def contributions(
     check_fit(fit)
     periods, by_geo = timeline.select(fit, start, end), breakdown.splits_geos(fit, by)
     found = parts(fit, periods)
-    columns = {"kpi": fit.data.kpi[periods], "fitted": sum(found.values())} | found
+    columns = {"kpi": fit.data.kpi[periods], "fitted": np.sum(list(found.values()), axis=0)} | found
     keys = {"date": fit.data.calendar.column(np.repeat(periods, len(fit.data.geos) if by_geo else 1))}
     if by_geo:
         keys["geo"] = pl.Series(fit.data.geos * len(periods))
@@ -64,7 +64,8 @@ def parts(fit: Fit, periods: range) -> dict[str, np.ndarray]:
     drawn = {name: values.mean(axis=0, keepdims=True) for name, values in parameters.items()} if linear else parameters
     terms = posterior.mean(term_effects, shape, drawn, bases)
     controls = by_control(fit, terms)
-    found = {"baseline": sum(term.sum(axis=-1) for name, term in terms.items() if not name.startswith("control"))}
+    others = (term.sum(axis=-1) for name, term in terms.items() if not name.startswith("control"))
+    found = {"baseline": sum(others, np.zeros(1))}
     found |= controls | dict(zip(data.names, np.moveaxis(by_channel, -1, 0), strict=True))
     return {name: fit.frame.kpi_scale * values[: len(periods)] for name, values in found.items()}
 
@@ -77,7 +78,7 @@ def term_effects(_: Shape, parameters: Parameters, bases: Mapping[str, jax.Array
 def by_control(fit: Fit, terms: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The control terms' [..., column], added up into each control's [...]."""
     owners = np.array([control.name for control in fit.data.controls for _ in control.labels], str)
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, columns in baseline.control_terms(fit).items():
         found |= {owner: terms[name][..., owners[columns] == owner].sum(axis=-1) for owner in owners[columns]}
     return {control.name: found.get(control.name, np.zeros((1, 1))) for control in fit.data.controls}

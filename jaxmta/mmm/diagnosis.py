@@ -63,6 +63,7 @@ def diagnose(fit: Fit) -> Diagnosis:
         *pitfalls.find(fit),
         *checks.of_media(fit),
         *checks.of_errors(fit, errors),
+        *checks.of_outliers(fit, errors, media),
         *checks.of_baseline(fit, fitted - media),
         *checks.of_lift_tests(tests),
         *checks.of_priors(weights),

@@ -44,14 +44,14 @@ def to_datatree(fit: Fit) -> Any:
         arrays["channel_roas"] = paid, returns.roas_draws(fit, {name: x.astype(float) for name, x in draws.items()})
         return _dataset(xarray, arrays, chains)
 
-    stats = {"diverging": ({}, checks.divergent.ravel()), "n_steps": ({}, checks.leapfrog_steps.ravel())}
+    stats = {"diverging": checks.divergent, "n_steps": checks.leapfrog_steps}
     rows = {"date": data.calendar.column(np.arange(len(data))).to_numpy(), "geo": list(data.geos or ["national"])}
     chains = len(checks.divergent)
     return xarray.DataTree.from_dict(
         {
             "posterior": group({name: x.reshape(-1, *x.shape[2:]) for name, x in fit.draws.items()}, chains),
             "prior": group(fit.prior, 1),
-            "sample_stats": _dataset(xarray, stats, chains),
+            "sample_stats": _dataset(xarray, {name: ({}, x.ravel()) for name, x in stats.items()}, chains),
             "observed_data": xarray.Dataset({"kpi": (list(rows), data.kpi)}, rows),
         }
     )

@@ -8,7 +8,7 @@ import numpy as np
 from jaxmta import tables
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.model import Model
-from jaxmta.mmm.parts import SATURATIONS, Part, carryovers
+from jaxmta.mmm.parts import Part, carryovers, saturations
 from jaxmta.mmm.shapes import Shape
 from jaxmta.records import record
 
@@ -49,7 +49,7 @@ class Setup:
         chosen = zip(self.model.by_channel("carryover", names), lags, strict=True)
         return (
             [by_lags[count].get(choice, choice) for choice, count in chosen],
-            [SATURATIONS.get(choice, choice) for choice in self.model.by_channel("saturation", names)],
+            [saturations().get(choice, choice) for choice in self.model.by_channel("saturation", names)],
         )
 
     @property

@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 
 from jaxmta import tables
 from jaxmta.errors import DataError, check_choice, check_count, check_number
-from jaxmta.mmm.parts import SATURATIONS, Part, carryovers, check_prior
+from jaxmta.mmm.parts import CARRYOVERS, SATURATIONS, Part, check_prior
 from jaxmta.records import record
 
 Priors = Mapping[str, dist.Distribution | Mapping[str, dist.Distribution]]
@@ -136,7 +136,7 @@ def _prior(name: str | None, value: Any) -> Any:
 
 
 _TIDY = {  # each checks a value, or one entry of a mapping, and gives it in a form that can be saved
-    "carryover": _choice("carryover", carryovers(1.0), Part),
+    "carryover": _choice("carryover", CARRYOVERS, Part),
     "saturation": _choice("saturation", SATURATIONS, Part),
     "signs": _choice("signs", ("positive", "negative")),
     "max_lag": _lag,

@@ -1,9 +1,11 @@
 """Carryovers and saturations with their priors: the built-in ones, and the user's own."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpyro.distributions as dist
 
 from jaxmta.errors import DataError
@@ -47,7 +49,9 @@ class Part:
         return Curve(self.function, tuple(self.priors))
 
 
-_RETENTION = {"retention": unchecked(dist.Beta, 1.0, 2.0)}
+CARRYOVERS = ("geometric", "delayed", "weibull")
+SATURATIONS = ("knee", "hill", "logistic", "michaelis_menten", "power")
+
 _HALF = {"half": unchecked(dist.LogNormal, 0.2, 0.6)}
 _WEIBULL = {"delay_scale": unchecked(dist.LogNormal, 0.6, 0.6), "delay_shape": unchecked(dist.LogNormal, 0.2, 0.35)}
 FREQUENCY = {
@@ -55,19 +59,32 @@ FREQUENCY = {
     "frequency_slope": unchecked(dist.LogNormal, 0.7, 0.4),
 }
 _KNEE = {"slope": unchecked(dist.LogNormal, 0.05, 0.2), "sharpness": unchecked(dist.LogNormal, 0.45, 0.4)}
-SATURATIONS = {
-    "knee": Part(transforms.knee, _HALF | _KNEE),
-    "hill": Part(transforms.hill, _HALF | {"slope": unchecked(dist.LogNormal, 0.15, 0.3)}),
-    "logistic": Part(transforms.logistic, _HALF),
-    "michaelis_menten": Part(transforms.michaelis_menten, _HALF),
-    "power": Part(transforms.power, {"exponent": unchecked(dist.Beta, 3.0, 2.0)}),
-}
+_HILL = {"slope": unchecked(dist.LogNormal, 0.15, 0.3)}
+
+
+def saturations() -> dict[str, Part]:
+    """The built-in saturations."""
+    return {
+        "knee": Part(transforms.knee, _HALF | _KNEE),
+        "hill": Part(transforms.hill, _HALF | _HILL),
+        "logistic": Part(transforms.logistic, _HALF),
+        "michaelis_menten": Part(transforms.michaelis_menten, _HALF),
+        "power": Part(transforms.power, {"exponent": _beta(3.0, 2.0)}),
+    }
 
 
 def carryovers(longest_lag: float) -> dict[str, Part]:
     """The built-in carryovers, for lags of up to this many weeks."""
+    retention = {"retention": _beta(1.0, 2.0)}
     return {
-        "geometric": Part(transforms.geometric, _RETENTION),
-        "delayed": Part(transforms.delayed, _RETENTION | {"peak": unchecked(dist.Uniform, 0.0, longest_lag)}),
+        "geometric": Part(transforms.geometric, retention),
+        "delayed": Part(transforms.delayed, retention | {"peak": unchecked(dist.Uniform, 0.0, longest_lag)}),
         "weibull": Part(transforms.weibull, _WEIBULL),
     }
+
+
+@functools.cache
+def _beta(alpha: float, beta: float) -> dist.Distribution:
+    """Made on first use, since making one starts JAX's backend."""
+    with jax.ensure_compile_time_eval(), jax.enable_x64(False):
+        return unchecked(dist.Beta, alpha, beta)

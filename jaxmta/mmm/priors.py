@@ -61,8 +61,9 @@ class Chooser:
 def of_parts(chooser: Chooser, setup: Setup) -> list[Prior]:
     """Priors on the parameters of carryover, saturation and frequency."""
     data, found = setup.data, []
-    by_frequency = [FREQUENCY if channel.frequency else {} for channel in data.channels]
-    for each in (*([part.priors for part in parts] for parts in setup.parts), by_frequency):
+    kinds = [[part.priors for part in parts] for parts in setup.parts]
+    kinds.append([FREQUENCY if channel.frequency else {} for channel in data.channels])
+    for each in kinds:
         for name in dict.fromkeys(name for priors in each for name in priors):
             defaults = {channel: own[name] for channel, own in zip(data.names, each, strict=True) if name in own}
             found += chooser.by_channel(name, defaults, data.names)

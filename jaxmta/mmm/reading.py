@@ -81,8 +81,17 @@ def read(
     for message in messages:
         warn(message)
     return Data(
-        *(layout.calendar, date, kpi, geo, layout.names, size, channels, learnt),
-        *map(layout.grid, (outcome, cost, media)),
+        calendar=layout.calendar,
+        date_column=date,
+        kpi_column=kpi,
+        geo_column=geo,
+        geos=layout.names,
+        size=size,
+        channels=channels,
+        controls=learnt,
+        kpi=layout.grid(outcome),
+        spend=layout.grid(cost),
+        media=layout.grid(media),
         frequency=_frequencies(layout, channels, media),
         control_values=layout.grid(np.hstack([np.zeros((len(table), 0)), *(c.encode(table, known) for c in learnt)])),
         revenue_per_unit=_prices(layout, revenue_per_unit, sold=known & (outcome != 0)),

@@ -36,7 +36,7 @@ def build(setup: Setup, chooser: priors.Chooser, rows: int) -> Terms:
             found.priors.append(chooser.scalar("trend_exponent", unchecked(dist.Uniform, 0.5, 1.5)))
             found.priors.append(Prior(name, unchecked(dist.Normal, 0.0, 3 * spread) if own is None else own, (0,)))
             found.sampled[name] = basis
-        elif type(own) is dist.Normal and not by_geo:
+        elif own is not None and type(own) is dist.Normal and not by_geo:
             found.integrated.append(Term(name, basis, float(own.loc) * ones, float(own.scale) * ones))
         elif own is not None:
             found.priors.append(Prior(name, own, tuple(range(len(ones)))))
@@ -73,6 +73,6 @@ def _bases(
 
 def _learnt(name: str, basis: np.ndarray, days: float) -> Term:
     """The curve and the period effects are padded to the columns that their padded rows would have."""
-    columns = {"curve": baseline.cosines(len(basis), days), "period": len(basis)}.get(name, basis.shape[-1])
+    columns = {"curve": baseline.cosines(len(basis), days), "period": len(basis)}.get(name, int(basis.shape[-1]))
     padded = padding.pad(basis, columns, axis=-1)
     return Term(name, padded, np.zeros(columns), baseline.scales(name, columns), f"{name}_amplitude")

@@ -88,7 +88,7 @@ def logistic(media: ArrayLike, half: ArrayLike) -> Array:
 
 def michaelis_menten(media: ArrayLike, half: ArrayLike) -> Array:
     """media / (media + half), the Hill curve of slope 1."""
-    return media / jnp.add(media, half)
+    return jnp.divide(media, jnp.add(media, half))
 
 
 def power(media: ArrayLike, exponent: ArrayLike) -> Array:

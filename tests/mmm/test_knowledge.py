@@ -122,6 +122,7 @@ def test_bad_lift_tests(change, message):
         lift.read(pl.DataFrame(TEST | change), geo_data())
 
 
+@pytest.mark.filterwarnings("ignore:the chains have not converged")
 def test_a_lift_test_corrects_spend_that_follows_hidden_demand(market, refit):
     hidden = market.table["search"].to_numpy()
     table = market.table.with_columns(pl.col("sales") + 3 * (hidden - hidden.mean()))
