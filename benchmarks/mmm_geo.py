@@ -8,7 +8,7 @@ The like model is Meridian's default as far as jaxmta can express it: Michaelis-
 ROAS, retention, half-saturation and the geos' spread, a free effect for each week, and no trend or season. The
 priors of the baseline differ, and so does the noise, which jaxmta lets vary by geo.
 
-With --geos, jaxmta's default model is instead fitted at each size, and every result function is timed after it.
+With --geos, jaxmta's default model is instead fitted at each size, and its main results are timed after it.
 """
 
 import json

@@ -15,9 +15,8 @@ with timed("import"):
 
 folder, choice, draws = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 work = json.loads((folder / "work.json").read_text())
-RESULTS = (
-    "roas marginal_roas cost_per_unit response_curves contributions contribution_totals half_lives predict diagnose"
-)
+RESULTS = ["roas", "marginal_roas", "cost_per_unit", "response_curves", "contributions", "contribution_totals"]
+RESULTS += ["half_lives", "predict", "diagnose"]
 
 
 def like_meridian():
@@ -40,7 +39,7 @@ def fit():
 with timed("cold"):
     result = fit()
 if choice == "results":
-    for name in RESULTS.split():
+    for name in RESULTS:
         with timed(f"mmm.{name}"):
             getattr(mmm, name)(result)
 else:

@@ -18,13 +18,15 @@ table = pd.read_csv(folder / "rival.csv").rename(columns={"week": "time"})
 channels = work["channels"]
 columns = [name for name in table if name not in ("time", "geo", "population", "sales", *channels)]
 known = table.dropna(subset="sales")
+costs = [f"{name}_spend" for name in channels]
+table[costs] = known[channels]  # weeks of history have media, and neither a KPI nor spend
 
 with timed("cold"):
     builder = DataFrameInputDataBuilder(kpi_type="revenue").with_kpi(known, kpi_col="sales")
     builder = builder.with_controls(known, control_cols=columns)
     if "geo" in table:
         builder = builder.with_population(known)
-    builder = builder.with_media(table, media_cols=channels, media_spend_cols=channels, media_channels=channels)
+    builder = builder.with_media(table, media_cols=channels, media_spend_cols=costs, media_channels=channels)
     fit = model.Meridian(builder.build(), spec.ModelSpec(max_lag=7))
     fit.sample_posterior(n_chains=4, n_adapt=draws, n_burnin=0, n_keep=draws, seed=0)
 posterior = fit.inference_data.posterior.sel(media_channel=channels)

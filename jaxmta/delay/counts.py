@@ -44,7 +44,7 @@ def read_counts(
     fields, names = features.declare(categorical=categorical, labels=[conversions]), tables.names(lag, "lag")
     if len(names) not in (1, 2):
         raise DataError(f"lag={lag!r} must name one column of days, or two: where each bucket starts and ends.")
-    stamps = Stamps(date, None, None, date_format, resolution=DAY).with_window(window)
+    stamps = Stamps(date, None, None, date_format, resolution=DAY, dated=True).with_window(window)
     moment, keys = stamps.moment(as_of, "as_of"), [date, *fields.columns]
     days = tables.read(click_source, dict.fromkeys([*keys, clicks, *tables.names(cost, "cost")]), **options)
     sales = tables.read(conversion_source, dict.fromkeys([*keys, conversions, *names]), **options)

@@ -52,6 +52,9 @@ def predict(
     probability, delay, pending = fit.scorer.predict(encoded.indices, encoded.numbers, age, longest)
     columns = {"probability": probability, "expected_delay_days": delay}
     if waits is not None:
+        if np.isfinite(longest):  # a delay that is recorded as within the limit may run half a step past it
+            recorded = stamps._replace(window=round(longest * tables.DAY)).cutoff or longest
+            pending = fit.scorer.predict(encoded.indices, encoded.numbers, age, recorded)[2]
         columns["will_convert"] = np.where(waits[1], waits[0] <= longest, pending)
     return pl.DataFrame(columns)
 

@@ -22,7 +22,7 @@ _RESOLUTIONS = (DAY, DAY // 24, 60 * _SECOND, _SECOND, 1_000, 1)
 class Stamps(NamedTuple):
     """Where a log keeps its times and how it spells them; their step and its window, in microseconds.
 
-    A resolution of 0 is one that is yet to be found.
+    A resolution of 0 is one that is yet to be found. If `dated`, every time is cut to its date.
     """
 
     click_time: str
@@ -31,6 +31,7 @@ class Stamps(NamedTuple):
     date_format: str | None
     window: int | None = None
     resolution: int = 0
+    dated: bool = False
 
     @property
     def step(self) -> float:
@@ -94,6 +95,8 @@ def follow_up(clicked: Times, bought: Times, as_of: Times | int, stamps: Stamps)
     """
     clicks, conversions = clicked.microseconds, bought.microseconds
     if stamps.resolution in (0, DAY) and (clicked.dates_only or (bought.dates_only and bought.known.any())):
+        stamps = stamps._replace(resolution=DAY, dated=True)
+    if stamps.dated:
         clicks, conversions = clicks // DAY * DAY, conversions // DAY * DAY
     every = np.concatenate([clicks, conversions[bought.known]])
     resolution = stamps.resolution or _resolution(every)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxmta.mmm import holidays
 from jaxmta.mmm.calendar import DAYS_A_YEAR
@@ -35,6 +36,12 @@ def bases(setup: Setup, periods: np.ndarray) -> dict[str, np.ndarray]:
     if len(setup.data.geos) > 1:
         found["period"] = (periods[:, None] == frame.periods).astype(float)
     return {name: basis[:, None] for name, basis in found.items() if basis.size}
+
+
+def unpadded(setup: Setup, draws: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+    """A problem's draws, without the columns that only pad a term."""
+    widths = {name: basis.shape[-1] for name, basis in bases(setup, setup.frame.periods).items()}
+    return {name: np.asarray(values)[..., : widths.get(name)] for name, values in draws.items()}
 
 
 def cosines(periods: int, days: float) -> int:

@@ -78,8 +78,9 @@ def infer(
     if step < 28:
         return by_days
     step = max(_most_common(np.diff(months).astype(int)), 1)
-    by_months = Calendar(distinct[0].item(), step, True, _most_common(day_of_month), numeric, date_format)
-    return max(by_days, by_months, key=lambda found: np.sum(found.dates(found.periods(distinct)) == distinct))
+    days = _most_common(day_of_month), 31  # quarters end on the 30th as often as on the 31st
+    by_months = (Calendar(distinct[0].item(), step, True, day, numeric, date_format) for day in days)
+    return max(by_days, *by_months, key=lambda found: np.sum(found.dates(found.periods(distinct)) == distinct))
 
 
 def locate(calendar: Calendar, table: tables.Table, name: str, dates: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from jaxmta import tables
 from jaxmta.errors import DataError
 from jaxmta.mmm.calendar import Calendar
 from jaxmta.mmm.data import Channel
-from jaxmta.mmm.layout import Layout
+from jaxmta.mmm.layout import Layout, listed
 
 Columns = str | Iterable[str] | Mapping[str, str]
 
@@ -55,12 +55,12 @@ def frequencies(table: tables.Table, channel: Channel, reach: np.ndarray) -> np.
 
 def refuse_undeclared_national(layout: Layout, channels: Iterable[Channel]) -> None:
     """A national total repeated in every geo would count once for each, and divide ROAS by their number."""
-    for channel in channels:
-        if channel.spend is not None and layout.is_national(layout.table.numbers(channel.spend)).all():
-            raise DataError(
-                f"column {channel.spend!r} of {layout.table.name} is the same in every geo. If it is a national "
-                f"total, pass national=[{channel.name!r}]; if each geo really spent that much, pass national=[]."
-            )
+    table = layout.table
+    if same := [c.name for c in channels if c.spend is not None and layout.is_national(table.numbers(c.spend)).all()]:
+        raise DataError(
+            f"the spend of {listed(same)} in {table.name} is the same in every geo. For national totals, pass "
+            f"national={same}, leaving out any channel on which each geo really spent that much."
+        )
 
 
 def unmatched(channels: Iterable[Channel], spend: np.ndarray, media: np.ndarray, calendar: Calendar) -> Iterator[str]:

@@ -67,7 +67,8 @@ def parts(fit: Fit, periods: range) -> dict[str, np.ndarray]:
     others = (term.sum(axis=-1) for name, term in terms.items() if not name.startswith("control"))
     found = {"baseline": sum(others, np.zeros(1))}
     found |= controls | dict(zip(data.names, np.moveaxis(by_channel, -1, 0), strict=True))
-    return {name: fit.frame.kpi_scale * values[: len(periods)] for name, values in found.items()}
+    scale = np.tile(fit.frame.kpi_scale, (len(periods), 1))
+    return {name: scale * values[: len(periods)] for name, values in found.items()}
 
 
 def term_effects(_: Shape, parameters: Parameters, bases: Mapping[str, jax.Array]) -> dict[str, jax.Array]:

@@ -40,7 +40,7 @@ def to_datatree(fit: Fit) -> Any:
     paid = {"paid_channel": data.names[: data.paid]}
 
     def group(draws: dict[str, np.ndarray], chains: int) -> Any:
-        arrays = {name: (axes[name], _cut(draws[name], axes[name])) for name in fit.draws}
+        arrays = {name: (axes[name], draws[name]) for name in fit.draws}
         arrays["channel_roas"] = paid, returns.roas_draws(fit, {name: x.astype(float) for name, x in draws.items()})
         return _dataset(xarray, arrays, chains)
 
@@ -65,11 +65,6 @@ def _channels(fit: Fit) -> dict[str, list[str]]:
     with_roas = {*fit.model.roas, *(own_roas if isinstance(own_roas, dict) else names[: fit.data.paid])}
     pooled = [name for name in names if name not in with_roas and isinstance(own_beta, dict) and name not in own_beta]
     return found | {"beta_spread": names, "roas": [name for name in names if name in with_roas], "split": pooled}
-
-
-def _cut(values: np.ndarray, axes: dict[str, list[str]]) -> np.ndarray:
-    """Without the columns that only pad a term."""
-    return values[:, *(slice(len(labels)) for labels in axes.values())]
 
 
 def _dataset(xarray: Any, arrays: dict[str, tuple[dict[str, list[str]], np.ndarray]], chains: int) -> Any:

@@ -71,7 +71,8 @@ class Fit(Setup):
     @functools.cached_property
     def prior(self) -> dict[str, np.ndarray]:
         """Draws of the parameters before the KPI and the lift tests are seen."""
-        return prior_draws.draw(assemble(self, dtype=np.float64), np.random.default_rng(0), PRIOR_DRAWS)
+        problem = assemble(self, dtype=np.float64)
+        return baseline.unpadded(self, prior_draws.draw(problem, np.random.default_rng(0), PRIOR_DRAWS))
 
     def __repr__(self) -> str:
         checks = self.convergence
@@ -125,8 +126,7 @@ def run(
     with jax.enable_x64(False):
         problem, random = assemble(setup, tests, rows=rows), keys.generator(key)
         samples = running.run(problem, random, chains, warmup, draws, target_acceptance, chain_method)
-    widths = {name: basis.shape[-1] for name, basis in baseline.bases(setup, setup.frame.periods).items()}
-    found = {name: np.asarray(values[..., : widths.get(name)]) for name, values in samples.draws.items()}
+    found = baseline.unpadded(setup, samples.draws)
     checks = convergence.assess(found, np.asarray(samples.divergent), np.asarray(samples.leapfrog_steps))
     messages = (*setup.data.warnings, *checks.problems, *(message for _, message in pitfalls.find(setup)))
     return Fit(setup.data, setup.model, setup.frame, found, checks, messages, tests)

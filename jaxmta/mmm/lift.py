@@ -99,7 +99,9 @@ def _geos(table: tables.Table, data: Data) -> list[tuple[str, ...]]:
 def _periods(table: tables.Table, data: Data) -> tuple[list[int], list[int], list[int | None]]:
     """The periods that hold each test's first day, its last, and the last that was measured."""
     calendar, names = data.calendar, [name for name in ("start", "end", "measured_to") if name in table]
-    times = table.times(*names, time_unit=calendar.time_unit, optional=["measured_to"])
+    times = table.times(
+        *names, time_unit=calendar.time_unit, date_format=calendar.date_format, optional=["measured_to"]
+    )
     first, last, *until = (calendar.periods((own.microseconds // tables.DAY).astype("datetime64[D]")) for own in times)
     span = f"The data runs from {calendar.label(0)} to {calendar.label(len(data) - 1)}."
     table.refuse(first < 0, "start", "is before the data", span)

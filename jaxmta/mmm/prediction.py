@@ -59,7 +59,7 @@ def prior_predictive(data: Data, model: Model | None = None, *, key: keys.Key = 
     """
     setup, random = set_up(data, model), keys.generator(key)
     problem = assemble(setup, dtype=np.float64)
-    draws, rows = prior_draws.draw(problem, random, PRIOR_DRAWS), scenario.as_observed(data)
+    draws, rows = baseline.unpadded(setup, prior_draws.draw(problem, random, PRIOR_DRAWS)), scenario.as_observed(data)
     flat = [term.name for term in problem.terms if term.by_geo and (term.scale == terms.FLAT).all()]
     draws |= {name: 0 * draws[name] for name in flat}
     periods = range(setup.frame.first, setup.frame.last + 1)

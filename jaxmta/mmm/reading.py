@@ -70,7 +70,7 @@ def read(
 
     outcome = table.numbers(kpi, empty=np.nan)
     known = ~np.isnan(outcome)
-    _refuse_blank_end(table, kpi, media_names, layout.periods > layout.periods[known].max(initial=-1))
+    _refuse_blank_end(layout, kpi, media_names, known)
     learnt = tuple(learn(table, name) for name in control_names)
     if sum(len(control.labels) for control in learnt) > MOST_COLUMNS:
         raise DataError(f"the controls make more than {MOST_COLUMNS} columns. Leave some out.")
@@ -108,13 +108,14 @@ def _refuse_size(layout: Layout, channels: int) -> None:
         )
 
 
-def _refuse_blank_end(table: tables.Table, kpi: str, media_names: list[str], after_last_kpi: np.ndarray) -> None:
+def _refuse_blank_end(layout: Layout, kpi: str, media_names: list[str], known: np.ndarray) -> None:
     """A template's unused rows would count as dark periods, which shifts ROAS, the current mix and a plan's start."""
-    if after_last_kpi.all():
+    table = layout.table
+    if not known.any():
         raise DataError(f"column {kpi!r} of {table.name} is empty in every row. Name the column that holds the KPI.")
-    if after_last_kpi.any() and not any(table.numbers(name, empty=0)[after_last_kpi].any() for name in media_names):
-        remedy = "Remove these closing rows, which hold neither a KPI nor any media."
-        table.refuse(after_last_kpi, kpi, "is empty", remedy)
+    used = known | np.any([table.numbers(name, empty=0) for name in media_names], axis=0)
+    remedy = "Remove these closing rows, which hold neither a KPI nor any media."
+    table.refuse(layout.periods > layout.periods[used].max(), kpi, "is empty", remedy)
 
 
 def _sizes(layout: Layout, population: str | None, kpi: np.ndarray) -> np.ndarray:

@@ -248,3 +248,13 @@ def test_other_logs_and_batch_sizes_reuse_the_compiled_programs_with_or_without_
         rows = np.arange(size) % 4000
         np.testing.assert_allclose(probability(fit, LOG.table[rows]), expected[rows], rtol=1e-12)
     assert compilations == []
+
+
+def test_pending_clicks_of_a_fit_on_dates_are_aged_and_limited_by_dates():
+    table = simulate.clicks(4000, days=14, categorical={}, numeric=()).table.with_columns(pl.col("bought").dt.date())
+    fit = exponential(delay.read(table, click_time="clicked", conversion_time="bought", as_of="2024-01-14"))
+    rows = {"clicked": ["2024-01-08 03:00", "2024-01-13 23:00"]}
+    p, mean = delay.predict(fit, rows).row(0)
+    waiting = np.exp(-np.array([6.5, 1.5]) / mean)
+    found = delay.predict(fit, rows, as_of="2024-01-14", within="7d")["will_convert"]
+    np.testing.assert_allclose(found, p * (waiting - np.exp(-7.5 / mean)) / (1 - p + p * waiting))

@@ -162,3 +162,18 @@ def test_a_day_that_is_covered_in_part_is_left_out_of_a_log_of_dates():
     morning, day_before = read(log, "2024-01-10 09:00"), read(log, "2024-01-09")
     assert morning.counts == day_before.counts
     assert morning.age.tolist() == [1.5, 0.5]
+
+
+def test_a_single_date_is_read_as_it_is_among_others():
+    today = {"clicked": ["2024-01-10"] * 2, "bought": ["2024-01-10", None]}
+    both = {"clicked": [*today["clicked"], "2024-01-09"], "bought": [*today["bought"], None]}
+    assert read(today).age.tolist() == read(both).age[:2].tolist() == [0.5, 0.5]
+
+
+def test_times_with_and_without_a_zone_are_not_mixed():
+    clicks = {"id": ["a"], "clicked": ["2024-01-01T10:00:00+02:00"]}
+    with pytest.raises(DataError, match="only one has a time zone"):
+        read(clicks, conversions={"id": ["a"], "bought": ["2024-01-01 10:05:00"]}, click_id="id")
+    moment = pl.datetime(2024, 1, 1, 10)
+    with pytest.raises(DataError, match="only one has a time zone"):
+        read(pl.select(clicked=moment.dt.replace_time_zone("Europe/Athens"), bought=moment))

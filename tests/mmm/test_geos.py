@@ -56,6 +56,7 @@ NATIONAL = MARKET.table.with_columns(pl.col("tv").sum().over("week"))
         (MARKET.table.with_columns(pl.col("sales") * (pl.col("geo") != "geo_3")), {}, "KPI of 'geo_3'"),
         (MARKET.table, {"geo": None}, "need geo"),
         (NATIONAL, {}, r"same in every geo.*national=\['tv'\]"),
+        (NATIONAL.with_columns(search=pl.col("tv") / 2), {}, r"national=\['tv', 'search'\]"),
         (MARKET.table, {"national": "search"}, "'search' .* differs between the geos"),
         (MARKET.table, {"national": "radio"}, "national names 'radio'"),
     ],
@@ -115,6 +116,11 @@ def test_a_forecast_for_some_geos_keeps_the_rows_order(known_fit):
         mmm.predict(fit, rows[[0, 2]])
     with pytest.raises(DataError, match="has not seen in row 1"):
         mmm.predict(fit, rows[:1].with_columns(geo=pl.lit("Mars")))
+
+
+def test_a_prior_predictive_check_on_periods_that_are_padded():
+    found = mmm.prior_predictive(read(MARKET.table))
+    assert len(found) == 65 and found["mean"].mean() == pytest.approx(found["kpi"].mean())
 
 
 def test_a_fit_recovers_the_truth_and_is_saved_whole(tmp_path):

@@ -122,6 +122,13 @@ def test_bad_lift_tests(change, message):
         lift.read(pl.DataFrame(TEST | change), geo_data())
 
 
+def test_lift_tests_are_dated_as_the_data_is(market):
+    table = market.table.with_columns(pl.col("week").dt.strftime("%d/%m/%Y"))
+    data = mmm.read(table, date="week", kpi="sales", spend=market.channels, date_format="%d/%m/%Y")
+    (test,) = lift.read(pl.DataFrame(TEST | {"start": "07/02/2022", "end": "07/03/2022"}), data)
+    assert (test.first, test.last) == (5, 9)
+
+
 @pytest.mark.filterwarnings("ignore:the chains have not converged")
 def test_a_lift_test_corrects_spend_that_follows_hidden_demand(market, refit):
     hidden = market.table["search"].to_numpy()

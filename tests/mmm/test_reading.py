@@ -161,3 +161,16 @@ def test_pitfalls(table, options, message):
 def test_a_channel_that_ran_only_before_the_modelled_periods():
     with pytest.raises(DataError, match="'web' is 0 in every period that the model explains"):
         mmm.prepare(read(TABLE.with_columns(web=pl.Series([5] + [0] * 19))))
+
+
+def test_quarters_dated_by_their_last_day():
+    ends = (np.datetime64("2020-04") + 3 * np.arange(20)).astype("datetime64[D]") - 1
+    np.testing.assert_array_equal(read(TABLE.with_columns(week=ends)).calendar.dates(np.arange(20)), ends)
+
+
+def test_blank_rows_after_a_week_that_awaits_its_kpi():
+    row = pl.int_range(20)
+    table = TABLE.with_columns(pl.when(row < 16).then("sales"), pl.col("tv", "web") * (row < 17))
+    assert len(read(table[:17])) == 17
+    with pytest.raises(DataError, match=r"row 18.*closing rows"):
+        read(table)

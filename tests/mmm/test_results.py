@@ -134,3 +134,8 @@ def test_periods_with_no_sales_need_no_price(known_fit, blank):
 def test_results_need_a_fit(known_fit, function):
     with pytest.raises(DataError, match="not a Data"):
         function(known_fit({"tv": FLIGHTS}).data)
+
+
+def test_a_text_control_with_one_level_contributes_nothing(known_fit):
+    fit = known_fit({"tv": np.tile([0.0, 300], 30)}, columns={"regime": ["usual"] * 60}, controls="regime")
+    assert mmm.contributions(fit)["regime"].to_list() == [0] * 53
