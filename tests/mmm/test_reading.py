@@ -164,7 +164,7 @@ def test_a_channel_that_ran_only_before_the_modelled_periods():
 
 
 def test_quarters_dated_by_their_last_day():
-    ends = (np.datetime64("2020-04") + 3 * np.arange(20)).astype("datetime64[D]") - 1
+    ends = np.arange("2020-04", "2025-04", dtype="datetime64[M]")[::3] - np.timedelta64(1, "D")
     np.testing.assert_array_equal(read(TABLE.with_columns(week=ends)).calendar.dates(np.arange(20)), ends)
 
 
