@@ -32,7 +32,7 @@ class LiftTest(NamedTuple):
 
 def read(source: tables.Source, data: Data) -> tuple[LiftTest, ...]:
     """One test a row."""
-    table = tables.read(source, _COLUMNS, ["geos", "measured_to"])
+    table = tables.read(source, _COLUMNS, [*_geo_columns(data), "measured_to"])
     if len(table) > MOST_TESTS:
         raise DataError(f"{table.name} has {len(table):,} lift tests, over the limit of {MOST_TESTS:,}. Pool them.")
     channels, paid = table.text("channel", required=True), data.names[: data.paid]
@@ -85,14 +85,20 @@ def _cells(data: Data, test: LiftTest) -> tuple[np.ndarray, ...]:
     return np.ix_(range(test.first, test.last + 1), geos)
 
 
+def _geo_columns(data: Data) -> list[str]:
+    """The names that the column of geos may have. To miss it would spread each test over every geo."""
+    return list(dict.fromkeys(["geos", "geo", (data.geo_column or "geo").lower()]))
+
+
 def _geos(table: tables.Table, data: Data) -> list[tuple[str, ...]]:
-    if "geos" not in table:
+    column = next((name for name in _geo_columns(data) if name in table), None)
+    if column is None:
         return [()] * len(table)
-    named = [tuple(dict.fromkeys(names)) for names in table.lists("geos").to_list()]
+    named = [tuple(dict.fromkeys(names)) for names in table.lists(column).to_list()]
     remedy = (
         f"Use some of {listed(data.geos)}, with | between them." if data.geos else "The data is national: empty it."
     )
-    table.refuse([not set(names) <= set(data.geos) for names in named], "geos", "names an unknown geo", remedy)
+    table.refuse([not set(names) <= set(data.geos) for names in named], column, "names an unknown geo", remedy)
     return named
 
 

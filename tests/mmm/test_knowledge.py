@@ -122,6 +122,12 @@ def test_bad_lift_tests(change, message):
         lift.read(pl.DataFrame(TEST | change), geo_data())
 
 
+@pytest.mark.parametrize("column", ["geos", "Geo", "State"])
+def test_a_test_s_geos_are_found_under_any_likely_name(column):
+    data = dataclasses.replace(geo_data(), geo_column="State")
+    assert lift.read(pl.DataFrame(TEST | {column: "geo_2"}), data)[0].geos == ("geo_2",)
+
+
 def test_lift_tests_are_dated_as_the_data_is(market):
     table = market.table.with_columns(pl.col("week").dt.strftime("%d/%m/%Y"))
     data = mmm.read(table, date="week", kpi="sales", spend=market.channels, date_format="%d/%m/%Y")
