@@ -124,7 +124,8 @@ def test_a_past_what_if_buys_exposure_at_that_period_s_price(known_fit):
 @pytest.mark.parametrize("blank", [np.nan, 0.0])
 def test_periods_with_no_sales_need_no_price(known_fit, blank):
     columns = {"sales": np.r_[np.arange(1.0, 53), np.full(8, np.nan)], "price": np.r_[np.full(52, 3.0), [blank] * 8]}
-    found, wanted = (known_fit({"tv": FLIGHTS}, columns=columns, revenue_per_unit=price) for price in ("price", 3))
+    spend = {"tv": np.roll(FLIGHTS, 1)}  # a last row with neither a KPI nor media would be refused
+    found, wanted = (known_fit(spend, columns=columns, revenue_per_unit=price) for price in ("price", 3))
     assert mmm.roas(found)["mean"][0] == pytest.approx(mmm.roas(wanted)["mean"][0])
     with pytest.raises(DataError, match=r"'price'.*row 53"):
         known_fit({"tv": FLIGHTS}, columns={"price": columns["price"]}, revenue_per_unit="price")
