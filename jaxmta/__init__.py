@@ -11,13 +11,14 @@ from jaxmta.errors import DataError, FitWarning
 from jaxmta.storage import load, save
 
 if TYPE_CHECKING:
-    from jaxmta import attribution, budget, delay, esmm, mmm, simulate
+    from jaxmta import attribution, budget, combine, delay, esmm, mmm, simulate
 
 __all__ = [
     "DataError",
     "FitWarning",
     "attribution",
     "budget",
+    "combine",
     "delay",
     "esmm",
     "load",

@@ -20,7 +20,7 @@ from jaxmta import records
 from jaxmta.errors import DataError
 
 FORMAT_VERSION = 1
-_PACKAGES = ("attribution", "budget", "delay", "esmm", "features", "mmm", "tables")
+_PACKAGES = ("attribution", "budget", "combine", "delay", "esmm", "features", "mmm", "tables")
 
 
 def save(fit: object, path: str | os.PathLike[str]) -> None:

@@ -9,6 +9,7 @@ import jaxmta
 
 PACKAGE = Path(jaxmta.__file__).parent
 FAMILIES = {"attribution", "budget", "delay", "esmm", "mmm"}
+HEIGHT = dict.fromkeys(FAMILIES, 1) | {"combine": 2, "report": 3, "cli": 4, "__main__": 5}  # shared modules are at 0
 ALLOWED = {("budget", "mmm"), ("esmm", "delay")}
 
 
@@ -20,15 +21,16 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def test_no_module_imports_a_family_but_its_own():
+def test_imports_point_down():
     edges = {
-        (path.relative_to(PACKAGE).parts[0], name.split(".")[1])
+        (path.relative_to(PACKAGE).parts[0].removesuffix(".py"), name.split(".")[1])
         for path in PACKAGE.rglob("*.py")
         for name in imports(path)
         if name.startswith("jaxmta.") and path != PACKAGE / "__init__.py"
     }
     assert ("budget", "mmm") in edges
-    assert {(user, used) for user, used in edges if used in FAMILIES and used != user} <= ALLOWED
+    between = {(user, used) for user, used in edges if user != used and used in HEIGHT}
+    assert {(user, used) for user, used in between if HEIGHT.get(user, 0) <= HEIGHT[used]} <= ALLOWED
 
 
 def test_one_file_imports_jaxopt():

@@ -1,0 +1,3 @@
+"""Joins of two families, in which one model informs another."""
+
+__all__: list[str] = []
