@@ -7,7 +7,6 @@ import io
 import json
 import os
 import sys
-import uuid
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -16,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmta import records
+from jaxmta import atomic, records
 from jaxmta.errors import DataError
 
 FORMAT_VERSION = 1
@@ -30,18 +29,8 @@ def save(fit: object, path: str | os.PathLike[str]) -> None:
     writer = _Writer()
     header = json.dumps({"format": "jaxmta", "version": FORMAT_VERSION, "fit": writer.encode(fit)})
     writer.arrays["header"] = np.frombuffer(header.encode(), np.uint8)
-    target = Path(path).expanduser()
-    if not target.parent.is_dir():
-        raise DataError(f"the folder {target.parent} does not exist. Make it first.")
-    scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with scratch.open("xb") as file:
-            np.savez(file, allow_pickle=False, **writer.arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with atomic.writing(path) as file:
+        np.savez(file, allow_pickle=False, **writer.arrays)
 
 
 def load(path: str | os.PathLike[str], *, parts: Mapping[str, object] | None = None) -> Any:
