@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from jaxmta.errors import DataError, FitWarning
+from jaxmta.processes import own
 from jaxmta.storage import load, save
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ __all__ = [
     "esmm",
     "load",
     "mmm",
+    "own",
     "save",
     "simulate",
 ]
