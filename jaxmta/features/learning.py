@@ -1,10 +1,14 @@
 """Learning an encoder from training rows, which may come in pieces of which one at a time fits in memory."""
 
+import functools
 import itertools
+import zlib
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from jaxmta import processes
 from jaxmta.errors import check_count
 from jaxmta.features.columns import Columns
 from jaxmta.features.encoder import Encoder
@@ -21,6 +25,7 @@ def learn(
     hash_buckets: int | None = None,
     bins: int = 16,
     max_items: int | None = None,
+    mesh: processes.Mesh = None,
 ) -> Encoder:
     """Learn an encoder from training rows, or from pieces of them.
 
@@ -31,6 +36,7 @@ def learn(
         hash_buckets: if given, each field's values are hashed into this many buckets, and are not kept.
         bins: the most quantile bins of a numeric field.
         max_items: if given, a longer list is cut to its last items.
+        mesh: if it spans processes, each gives its own rows, and all get the encoder of all the rows.
     """
     check_count("min_count", min_count)
     check_count("bins", bins, most=10_000)
@@ -40,13 +46,15 @@ def learn(
         check_count("hash_buckets", hash_buckets, least=2, most=2**30)
     pieces = iter([columns] if isinstance(columns, Columns) else columns)
     first = next(pieces)
-    tallies, sample = [Tally(hash_buckets) for _ in (*first.categories, *first.lists)], _Sample()
+    tallies, samples = [Tally(hash_buckets) for _ in (*first.categories, *first.lists)], list[_Sample]()
     for piece in itertools.chain([first], pieces):
         coded = (*piece.categories, *(column.last(max_items).items for column in piece.lists))
         for tally, column in zip(tallies, coded, strict=True):
             tally.add(column)
-        sample.add(piece.numbers)
-    vocabularies = tuple(tally.vocabulary(min_count) for tally in tallies)
+        samples = [functools.reduce(_Sample.merge, [*samples, _Sample.of(piece.numbers)])]
+    processes.check_same("the features or their options", (first.fields, min_count, hash_buckets, max_items), mesh)
+    sample = functools.reduce(_Sample.merge, processes.gather(samples[0], mesh))
+    vocabularies = tuple(processes.total(tally, mesh).vocabulary(min_count) for tally in tallies)
     return Encoder(
         first.fields,
         vocabularies[: len(first.categories)],
@@ -57,20 +65,23 @@ def learn(
     )
 
 
-class _Sample:
-    """The numeric columns of one piece, or of the rows that drew the lowest lots among several."""
+class _Sample(NamedTuple):
+    """The numeric columns of one piece, or of the rows that drew the lowest lots among several.
 
-    def __init__(self) -> None:
-        self.columns: tuple[np.ndarray, ...] = ()
-        self.rows, self._lots, self._random = 0, np.zeros(0), np.random.default_rng(0)
+    A piece's lots follow from its own values, so it does not matter which process holds it.
+    """
 
-    def add(self, columns: tuple[np.ndarray, ...]) -> None:
-        if not columns:
-            return
-        self.rows += len(columns[0])
-        self._lots = np.append(self._lots, self._random.random(len(columns[0])))
-        if self.columns:
-            kept = np.argpartition(self._lots, min(_SAMPLED_ROWS, len(self._lots) - 1))[:_SAMPLED_ROWS]
-            columns = tuple(np.append(old, new)[kept] for old, new in zip(self.columns, columns, strict=True))
-            self._lots = self._lots[kept]
-        self.columns = columns
+    columns: tuple[np.ndarray, ...]
+    lots: np.ndarray
+    rows: int
+
+    @classmethod
+    def of(cls, columns: tuple[np.ndarray, ...]) -> "_Sample":
+        rows, seed = len(columns[0]) if columns else 0, [zlib.crc32(column.tobytes()) for column in columns]
+        return cls(columns, np.random.default_rng(seed).random(rows), rows)
+
+    def merge(self, other: "_Sample") -> "_Sample":
+        lots = np.append(self.lots, other.lots)
+        kept = np.argpartition(lots, _SAMPLED_ROWS)[:_SAMPLED_ROWS] if len(lots) > _SAMPLED_ROWS else slice(None)
+        columns = tuple(np.append(*pair)[kept] for pair in zip(self.columns, other.columns, strict=True))
+        return _Sample(columns, lots[kept], self.rows + other.rows)

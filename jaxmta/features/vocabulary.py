@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -53,9 +54,11 @@ class Vocabulary:
 class Tally:
     """How often each key occurs, over any number of pieces, in memory that follows the distinct keys."""
 
-    def __init__(self, hash_buckets: int | None) -> None:
-        self._hash_buckets = hash_buckets
-        self._parts: list[pl.DataFrame] = []
+    def __init__(self, hash_buckets: int | None, parts: Iterable[pl.DataFrame] = ()) -> None:
+        self._hash_buckets, self._parts = hash_buckets, list(parts)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self._hash_buckets, [*self._parts, *other._parts])
 
     def add(self, column: Categories) -> None:
         self._parts.append(pl.DataFrame({"key": _keys(column.levels, self._hash_buckets), "count": column.counts()}))
