@@ -35,6 +35,11 @@ def local_count(mesh: Mesh) -> int:
     return 1 if mesh is None else len(line(mesh).local_devices)
 
 
+def accelerated(mesh: Mesh) -> bool:
+    """Whether the devices are GPUs or TPUs, on which many problems are best vectorised."""
+    return (jax.default_backend() if mesh is None else line(mesh).devices[0].platform) != "cpu"
+
+
 def shared(tree: Any, mesh: Mesh) -> Any:
     """Arrays that are the same in every process, whole on each device."""
     return _placed(tree, mesh, PartitionSpec())
@@ -53,6 +58,17 @@ def _placed(tree: Any, mesh: Mesh, spec: PartitionSpec) -> Any:
         return jax.device_put(tree)
     sharding = NamedSharding(line(mesh), spec)
     return jax.tree.map(lambda array: jax.make_array_from_process_local_data(sharding, np.asarray(array)), tree)
+
+
+def fetch(tree: Any, mesh: Mesh) -> Any:
+    """Arrays on the devices, whole, in NumPy and in every process."""
+    if mesh is not None and not all(array.is_fully_replicated for array in jax.tree.leaves(tree)):
+        tree = jax.jit(_identity, out_shardings=NamedSharding(line(mesh), PartitionSpec()))(tree)
+    return jax.device_get(tree)
+
+
+def _identity(tree: Any) -> Any:
+    return tree
 
 
 def by_rows(function: Callable[..., Any], mesh: Mesh) -> Callable[..., Any]:

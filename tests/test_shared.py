@@ -1,11 +1,14 @@
 import io
 import sys
+import threading
+from concurrent.futures import CancelledError
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
-from jaxmta import DataError, keys, padding, progress
+from jaxmta import DataError, keys, padding, progress, threads
 
 
 def test_an_int_and_both_kinds_of_jax_key_are_the_same_key():
@@ -32,3 +35,24 @@ def test_a_bar_shows_on_a_terminal_only(terminal, monkeypatch):
     with progress.bar("Sampling", 10) as bar:
         bar.refresh()
     assert ("Sampling" in screen.getvalue()) == terminal
+
+
+def test_an_interrupt_waits_for_no_piece_and_ends_those_that_run():
+    running, go_on, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def work(piece):
+        if piece == 0:
+            running.wait(5)
+            raise KeyboardInterrupt
+        running.set()
+        go_on.wait(30)
+        try:
+            threads.checkpoint()
+        except CancelledError:
+            ended.set()
+
+    with mock.patch("os.cpu_count", return_value=2), pytest.raises(KeyboardInterrupt):
+        threads.each(work, [0, 1], "")
+    assert not ended.is_set()
+    go_on.set()
+    assert ended.wait(30)

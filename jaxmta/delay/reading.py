@@ -10,7 +10,7 @@ import numpy as np
 from jaxmta import features, tables
 from jaxmta.delay import joining, pitfalls
 from jaxmta.delay.clicks import Clicks
-from jaxmta.delay.timing import Duration, Moment, Stamps, follow_up
+from jaxmta.delay.timing import Duration, FollowUp, Moment, Stamps, follow_up
 from jaxmta.errors import DataError, check_choice
 from jaxmta.features.fields import Names
 from jaxmta.tables import criteo
@@ -98,9 +98,8 @@ def read_criteo(
     return _assemble(table, found, moment, stamps, roles, early_conversions)
 
 
-def _assemble(
-    table: tables.Table, found: joining.Joined, as_of: tables.Times, stamps: Stamps, roles: _Roles, early: Early
-) -> Clicks:
+def checked_follow_up(found: joining.Joined, as_of: tables.Times | int, stamps: Stamps, early: Early) -> FollowUp:
+    """`follow_up`, refusing conversions that come before their clicks."""
     check_choice("early_conversions", early, ("error", "drop"))
     seen = follow_up(found.clicked, found.bought, as_of, stamps)
     stand_in = found.bought.known & (found.bought.microseconds < found.clicked.microseconds.min() - pitfalls.FAR)
@@ -109,6 +108,13 @@ def _assemble(
     if early == "error":
         remedy = "Check the columns' time zones, or pass early_conversions='drop' to leave such rows out."
         found.refuse(seen.early & ~seen.late, f"is before {stamps.click_time!r}", remedy)
+    return seen
+
+
+def _assemble(
+    table: tables.Table, found: joining.Joined, as_of: tables.Times, stamps: Stamps, roles: _Roles, early: Early
+) -> Clicks:
+    seen = checked_follow_up(found, as_of, stamps, early)
     if (seen.late | seen.early).all():
         raise DataError(
             f"no click of {table.name} is left: each comes after as_of, or after its own conversion. "
