@@ -1,12 +1,13 @@
 """Budget planning: where the next spend should go, by a media mix model's posterior."""
 
 from jaxmta.budget.allocating import allocate
-from jaxmta.budget.comparing import frontier, score
+from jaxmta.budget.comparing import score
 from jaxmta.budget.constraints import Booked, Bound
 from jaxmta.budget.feasible import Group
+from jaxmta.budget.frontiers import frontier, frontier_around
 from jaxmta.budget.goals import ROAS, MarginalROAS, Profit, Target
 from jaxmta.budget.information import experiments
-from jaxmta.budget.lines import Periods
+from jaxmta.budget.periods import Periods
 from jaxmta.budget.plans import Estimate, Plan
 from jaxmta.budget.solver import Solution, solve
 
@@ -25,6 +26,7 @@ __all__ = [
     "allocate",
     "experiments",
     "frontier",
+    "frontier_around",
     "score",
     "solve",
 ]

@@ -11,7 +11,7 @@ from jaxmta import mmm
 from jaxmta.budget import amounts, clashes, evidence, flighting, goals, risk
 from jaxmta.budget.amounts import Found
 from jaxmta.budget.brief import Brief, Options, draw_up
-from jaxmta.budget.lines import Periods
+from jaxmta.budget.periods import Periods
 from jaxmta.budget.plans import Plan
 from jaxmta.budget.scoring import Scorer
 from jaxmta.budget.solver import MOST_ERROR
@@ -112,7 +112,7 @@ def _report(scorer: Scorer, found: Found, messages: list[str], goal: goals.Goal 
     messages = [*evidence.inherited(brief), *messages, *evidence.doubts(beyond, converged)]
     for message in messages:
         warn(message)
-    names = brief.fit.data.names[: brief.fit.data.paid]
+    names = brief.fit.data.paid_names
     return Plan(
         total=total,
         incremental=evidence.estimate(kpi),

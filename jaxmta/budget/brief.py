@@ -12,6 +12,7 @@ from jaxmta.budget import feasible, schedules
 from jaxmta.budget import lines as lining
 from jaxmta.budget.constraints import Booked, Bound, Bounds, Rule
 from jaxmta.budget.objective import Layout
+from jaxmta.budget.periods import Periods, calendar
 from jaxmta.errors import DataError, check_choice, check_number
 from jaxmta.mmm.fitting import check_fit
 from jaxmta.records import record
@@ -107,7 +108,7 @@ class Brief:
 
 def draw_up(
     fit: mmm.Fit,
-    periods: int | lining.Periods,
+    periods: int | Periods,
     *,
     bounds: Bounds | None = None,
     constraints: Bound | Booked | Iterable[Bound | Booked] | None = None,
@@ -125,14 +126,14 @@ def draw_up(
         check_choice("by", dimension, ("channel", "geo", "period"))
     if "geo" in dimensions and not data.geos:
         raise DataError("by='geo' needs a fit with geos. Pass geo= to mmm.read.")
-    timing, prices = lining.calendar(data, periods)
+    timing, prices = calendar(data, periods)
     lines = lining.lay_out(data, len(timing), "geo" in dimensions)
     if "period" in dimensions and (cells := len(timing) * len(lines.labels)) > MOST_CELLS:
         raise DataError(f"this plan has {cells:,} amounts to decide; the limit is {MOST_CELLS:,}. Plan fewer periods.")
     stated, bookings = constraining.gather(data, bounds, constraints)
     booked = np.zeros((len(timing), *lines.line.shape))
     for booking in bookings:
-        channels = lining.places(booking.channels, data.names[: data.paid], "paid channel")
+        channels = lining.places(booking.channels, data.paid_names, "paid channel")
         booked += np.nan_to_num(schedules.read(data, lines, len(timing), channels, booking.source, **booking.options))
     rules = constraining.rules(data, lines, stated)
     by_period = "period" in dimensions

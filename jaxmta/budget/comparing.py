@@ -1,51 +1,19 @@
-"""The best plan at many totals, and plans made by hand beside the best one."""
+"""Plans made by hand beside the best one."""
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from jaxmta import mmm, tables
-from jaxmta.budget import evidence, risk, schedules
-from jaxmta.budget.allocating import prepare
-from jaxmta.budget.brief import Brief, Options, draw_up
-from jaxmta.budget.lines import Periods, by_channel
+from jaxmta import tables
+from jaxmta.budget import evidence, schedules
+from jaxmta.budget.brief import Brief
+from jaxmta.budget.lines import by_channel
 from jaxmta.budget.plans import Plan, check_plan
 from jaxmta.budget.scoring import Scorer
-from jaxmta.errors import DataError, check_number, warn
-
-MOST_TOTALS = 1000
-
-
-def frontier(
-    fit: mmm.Fit, totals: Iterable[float], *, periods: int | Periods, **options: Unpack[Options]
-) -> pl.DataFrame:
-    """The best plan at each of the totals, in rising order. The options are those of `allocate`.
-
-    The columns are total; incremental, low and high (90%); worst, roas and marginal, as in a `Plan`; whether the
-    plan goes beyond_data; converged; and `spend_<channel>`.
-    """
-    if not isinstance(totals, Iterable) or not 0 < len(totals := list(totals)) <= MOST_TOTALS:
-        raise DataError(f"totals must be a list of 1 to {MOST_TOTALS:,} numbers, such as [1e6, 2e6].")
-    for total in totals:
-        check_number("totals", total, above=True)
-    brief, totals = draw_up(fit, periods, **options), sorted(map(float, totals))
-    (scorer, planner), rows = prepare(brief, totals), []
-    last, reached = None, -np.inf
-    for found in planner.best(totals):
-        gains = scorer.at(found.schedule)
-        if last is not None and scorer.value(gains) < reached:  # it is on a lower hill than the plan before it
-            other = planner.grown(found.total, last)
-            found, gains = max((found, gains), (other, scorer.at(other.schedule)), key=lambda one: scorer.value(one[1]))
-        last, reached, spend = found, scorer.value(gains), brief.layout.spend(found.schedule)
-        spends = {f"spend_{name}": amount for name, amount in zip(fit.data.names, spend.sum((0, 1)), strict=False)}
-        checks = {"beyond_data": len(evidence.beyond_data(brief, spend)) > 0, "converged": found.converged}
-        rows.append(_figures(brief, found.total, gains) | {"marginal": found.marginal} | checks | spends)
-    for message in evidence.inherited(brief) + evidence.unsettled(all(row["converged"] for row in rows)):
-        warn(message)
-    return pl.DataFrame(rows)
+from jaxmta.errors import DataError, check_number
 
 
 def score(plan: Plan, others: Mapping[str, Any], **options: Unpack[tables.Options]) -> pl.DataFrame:
@@ -71,15 +39,8 @@ def score(plan: Plan, others: Mapping[str, Any], **options: Unpack[tables.Option
         kpi = gains[:, 0].sum(axis=(1, 2))
         gap = dict(zip(["gap", "gap_low", "gap_high"], evidence.estimate(kpi - best), strict=True))
         checks = {"chance_better": evidence.chance_above(kpi, best), "breaks": evidence.broken(brief, spend)}
-        rows.append({"plan": name} | _figures(brief, spend.sum(), gains) | gap | checks)
+        rows.append({"plan": name} | evidence.figures(brief, spend.sum(), gains) | gap | checks)
     return pl.DataFrame(rows, schema_overrides={"breaks": pl.List(pl.String)})
-
-
-def _figures(brief: Brief, total: float, gains: np.ndarray) -> dict[str, Any]:
-    kpi, revenue = gains.sum(axis=(2, 3)).T
-    interval = dict(zip(["incremental", "low", "high"], evidence.estimate(kpi), strict=True))
-    returns = {"worst": risk.worst_mean(kpi, brief.worst_share), "roas": revenue.mean() / total if total else None}
-    return {"total": total} | interval | returns
 
 
 def _spend(brief: Brief, name: str, given: Any, **options: Unpack[tables.Options]) -> np.ndarray:

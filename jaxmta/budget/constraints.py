@@ -105,7 +105,7 @@ def _rule(data: mmm.Data, lines: Lines, bound: Bound) -> Rule:
 
 
 def _members(data: mmm.Data, lines: Lines, bound: Bound) -> tuple[np.ndarray, str]:
-    paid = data.names[: data.paid]
+    paid = data.paid_names
     channels = range(data.paid) if bound.channels is None else places(bound.channels, paid, "paid channel")
     label = "all channels" if bound.channels is None else " + ".join(repr(paid[place]) for place in channels)
     if bound.geos is None:

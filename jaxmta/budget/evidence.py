@@ -1,9 +1,11 @@
 """What a plan reports about itself: its tables, its binding constraints, its assumptions and its warnings."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from jaxmta.budget import flighting, scoring
+from jaxmta.budget import flighting, risk, scoring
 from jaxmta.budget.brief import Brief
 from jaxmta.budget.goals import Goal
 from jaxmta.budget.plans import Estimate, number
@@ -23,9 +25,17 @@ def chance_above(values: np.ndarray, others: np.ndarray) -> float:
     return float(np.mean(values - others > 1e-9 * np.abs(others)))
 
 
+def figures(brief: Brief, total: float, gains: np.ndarray) -> dict[str, Any]:
+    """A plan's row in a table of several, from a scorer's result."""
+    kpi, revenue = gains.sum(axis=(2, 3)).T
+    interval = dict(zip(["incremental", "low", "high"], estimate(kpi), strict=True))
+    returns = {"worst": risk.worst_mean(kpi, brief.worst_share), "roas": revenue.mean() / total if total else None}
+    return {"total": total} | interval | returns
+
+
 def tables(brief: Brief, columns: dict[str, np.ndarray], by_draw: np.ndarray | None) -> dict[str, pl.DataFrame]:
     """Columns of [geo, paid], and the draws' own spends, by channel and by geo."""
-    data, names = brief.fit.data, brief.fit.data.names[: brief.fit.data.paid]
+    data, names = brief.fit.data, brief.fit.data.paid_names
 
     def spread(draws: np.ndarray | None) -> dict[str, np.ndarray]:
         summary = {} if draws is None else posterior.summary(draws.reshape(len(draws), -1))
@@ -118,7 +128,7 @@ def unit(brief: Brief) -> str:
 
 def assumptions(brief: Brief, total: float, goal: Goal | None) -> str:
     data, periods = brief.fit.data, len(brief.timing)
-    label, count, names = data.calendar.label, len(data), np.array(data.names[: data.paid])
+    label, count, names = data.calendar.label, len(data), np.array(data.paid_names)
     even = np.allclose(brief.timing, 1 / periods)
     timing = "timed for the best effect" if brief.by_period else "spent evenly" if even else "timed as given"
     lines = "Channels in each geo" if brief.lines.by_geo else "Channels"
@@ -140,6 +150,6 @@ def assumptions(brief: Brief, total: float, goal: Goal | None) -> str:
 
 
 def _labels(brief: Brief) -> dict[str, list[str]]:
-    data, names = brief.fit.data, brief.fit.data.names[: brief.fit.data.paid]
+    data, names = brief.fit.data, brief.fit.data.paid_names
     geos = {"geo": [geo for geo in data.geos for _ in names]} if data.geos else {}
     return geos | {"channel": names * max(len(data.geos), 1)}

@@ -39,12 +39,10 @@ def read(
         amounts = table.numbers(column, empty=np.nan, minimum=0)
         if by_geo and not data.channels[place].national:
             spend[rows, layout.geos, place] = amounts
-            continue
-        national = np.full(periods, np.nan)
-        np.fmax.at(national, rows, amounts)
-        remedy = "A national channel repeats its national total in every geo's row."
-        table.refuse(amounts < (1 - 1e-6) * national[rows], column, "differs between the geos of one date", remedy)
-        spend[..., place] = np.outer(national, lines.usual[:, place])
+        else:
+            layout.check_national(column, amounts)
+            given = ~np.isnan(amounts)
+            spend[rows[given], :, place] = np.outer(amounts[given], lines.usual[:, place])
     return spend
 
 

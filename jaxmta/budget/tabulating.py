@@ -18,11 +18,6 @@ from jaxmta.budget.solver import Effort, Summit
 _MOST_LANES = 64
 _AMOUNTS_A_CALL, _GAINS_A_CALL = 512, 400_000
 _BELIEFS_A_GRID = 256
-_UNOPTIMISED = compiling.PLAIN | {
-    "xla_backend_optimization_level": 0,
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",
-    "xla_cpu_parallel_codegen_split_count": 2,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +57,10 @@ class Table:
     def climb_each(self, ranges: Sequence[Limits], starts: np.ndarray, tolerance: float = 1e-6) -> Summit:
         """Climb from each start. There is one belief for all of them or one for each, and likewise one range."""
         splines, within, effort = np.moveaxis(self.splines[0], -1, 0)[..., None], _stacked(ranges), Effort(tolerance)
+        climb = compiling.for_short_runs(curves.climb_curves)
         with jax.enable_x64(True):
             ends = [
-                _quickly_compiled()(self.along, _rows(splines, block), _rows(within, block), starts[block], effort)
+                climb(self.along, _rows(splines, block), _rows(within, block), starts[block], effort)
                 for block in _blocks(len(starts), _lanes(_AMOUNTS_A_CALL // starts.shape[1]))
             ]
         return _joined(ends, len(starts))
@@ -103,12 +99,6 @@ def rehearse(within: Limits) -> None:
     lower, upper = np.asarray(within.lower), np.asarray(within.upper)
     along = curves.axis(lower, upper + 1, lower, upper)
     Table(along, np.zeros((1, *along.amounts.T.shape))).climb_each([within], lower[None], np.inf)
-
-
-@functools.cache
-def _quickly_compiled() -> Any:
-    """On a table this climb takes milliseconds, far less than optimising its code would."""
-    return jax.jit(curves.climb_curves, compiler_options=_UNOPTIMISED if jax.default_backend() == "cpu" else None)
 
 
 def _lanes(wanted: int) -> int:

@@ -1,15 +1,18 @@
 """A Bayesian media mix model (Jin et al. 2017): what each channel returned, from spend and a KPI by period."""
 
-from jaxmta.mmm.comparison import Validation, compare_models, compare_roas, validate
+from jaxmta.mmm.axes import coordinates
+from jaxmta.mmm.comparison import compare_roas
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.decomposition import contribution_totals, contributions
 from jaxmta.mmm.density import constrain, log_density, numpyro_model
 from jaxmta.mmm.design import prepare
 from jaxmta.mmm.diagnosis import Diagnosis, diagnose
 from jaxmta.mmm.effects import incremental, response
-from jaxmta.mmm.export import coordinates, to_datatree
+from jaxmta.mmm.export import to_datatree
 from jaxmta.mmm.fitting import Fit, fit
+from jaxmta.mmm.frequency import best_frequency
 from jaxmta.mmm.lift import LiftTest
+from jaxmta.mmm.lingering import carryover_curves, half_lives
 from jaxmta.mmm.model import Model
 from jaxmta.mmm.parts import Part
 from jaxmta.mmm.prediction import predict, prior_predictive, what_if
@@ -19,8 +22,8 @@ from jaxmta.mmm.reading import read
 from jaxmta.mmm.returns import cost_per_unit, marginal_roas, response_curves, roas
 from jaxmta.mmm.sampler import Samples, sample
 from jaxmta.mmm.shapes import Curve, Shape
-from jaxmta.mmm.traits import best_frequency, half_lives
 from jaxmta.mmm.transforms import carryover, delayed, geometric, hill, knee, logistic, michaelis_menten, power, weibull
+from jaxmta.mmm.validation import Validation, compare_models, validate
 
 __all__ = [
     "Curve",
@@ -36,6 +39,7 @@ __all__ = [
     "Validation",
     "best_frequency",
     "carryover",
+    "carryover_curves",
     "compare_models",
     "compare_roas",
     "constrain",

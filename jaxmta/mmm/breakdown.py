@@ -66,7 +66,7 @@ def of(
     data, periods, chosen = fit.data, timeline.select(fit, start, end), tables.names(by, "by")
     for choice in chosen:
         check_choice("by", choice, ("geo", *_SPANS))
-    names = data.names if organic else data.names[: data.paid]
+    names = data.names if organic else data.paid_names
     if total and groups:
         raise DataError("total makes one group of all channels. Leave out total or groups.")
     members = _groups({ALL_MEDIA: names} if total else groups or {}, names)

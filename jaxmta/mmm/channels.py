@@ -37,11 +37,14 @@ def declare(
 
 
 def amounts(layout: Layout, channel: Channel, column: str | None, size: np.ndarray) -> np.ndarray:
-    """Spend or exposure in each row."""
+    """Spend or exposure in each row. Geos share a national channel's by their size."""
     if column is None:
         return np.zeros(len(layout.table))
     values = layout.table.numbers(column, minimum=0)
-    return layout.shared_out(column, values, size) if channel.national else values
+    if not channel.national:
+        return values
+    layout.check_national(column, values)
+    return values * (size / size.sum())[layout.geos]
 
 
 def frequencies(table: tables.Table, channel: Channel, reach: np.ndarray) -> np.ndarray:

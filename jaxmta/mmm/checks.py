@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from jaxmta.mmm import lift, pilot, pitfalls, posterior, returns
+from jaxmta.mmm.axes import coordinates
 from jaxmta.mmm.effects import incremental
-from jaxmta.mmm.export import coordinates
 from jaxmta.mmm.fitting import Fit
 from jaxmta.mmm.frame import Setup
 
@@ -103,7 +103,7 @@ def prior_weights(fit: Fit) -> pl.DataFrame:
     def variance(values: np.ndarray) -> np.ndarray:
         return np.square(np.subtract(*np.quantile(values, [0.9, 0.1], axis=0)))
 
-    names = fit.data.names[: fit.data.paid]
+    names = fit.data.paid_names
     after, before = (variance(np.log(returns.roas_draws(fit, x).clip(1e-30))) for x in (fit.parameters, fit.prior))
     if "split" in fit.draws and len(pooled := next(iter(coordinates(fit, "split").values()))) > 1:
         apart = dict(zip(pooled, variance(fit.prior["split"]), strict=True))

@@ -64,6 +64,11 @@ class Data:
         return [channel.name for channel in self.channels]
 
     @property
+    def paid_names(self) -> list[str]:
+        """The names of the channels that have spend."""
+        return self.names[: self.paid]
+
+    @property
     def control_labels(self) -> list[str]:
         """The names of the columns of `control_values`."""
         return [label for control in self.controls for label in control.labels]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta.mmm import checks, decomposition, pitfalls, posterior
-from jaxmta.mmm.export import coordinates
+from jaxmta.mmm.axes import coordinates
 from jaxmta.mmm.fitting import Fit, check_fit
 
 

@@ -1,5 +1,6 @@
 """The constants that tie a model to its data: which periods it explains, and the scale of everything."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from jaxmta import tables
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.model import Model
-from jaxmta.mmm.parts import Part, carryovers, saturations
+from jaxmta.mmm.parts import CARRYOVERS, SATURATIONS, Part
 from jaxmta.mmm.shapes import Shape
 from jaxmta.records import record
 
@@ -44,15 +45,14 @@ class Setup:
     @property
     def parts(self) -> tuple[list[Part], list[Part]]:
         """Each channel's carryover, and each one's saturation."""
-        names, lags = self.data.names, lags_by_channel(self.data, self.model)
-        by_lags = {count: carryovers((count - 1) * self.data.calendar.days / 7) for count in lags}
-        chosen = zip(self.model.by_channel("carryover", names), lags, strict=True)
+        weeks = [(count - 1) * self.data.calendar.days / 7 for count in lags_by_channel(self.data, self.model)]
+        carry, level = (self.model.by_channel(option, self.data.names) for option in ("carryover", "saturation"))
         return (
-            [by_lags[count].get(choice, choice) for choice, count in chosen],
-            [saturations().get(choice, choice) for choice in self.model.by_channel("saturation", names)],
+            [own if isinstance(own, Part) else CARRYOVERS[own](lag) for own, lag in zip(carry, weeks, strict=True)],
+            [own if isinstance(own, Part) else SATURATIONS[own]() for own in level],
         )
 
-    @property
+    @functools.cached_property
     def shape(self) -> Shape:
         """The model's parts, for `mmm.response`."""
         carryover, saturation = (_one_or_each([part.curve for part in parts]) for parts in self.parts)

@@ -35,15 +35,16 @@ class Layout(NamedTuple):
         return next(((start + int(period), int(geo)) for period, geo in np.argwhere(~present)), None)
 
     def is_national(self, values: np.ndarray) -> np.ndarray:
-        """Which rows have the value of their period's first row."""
-        _, first, period = np.unique(self.periods, return_index=True, return_inverse=True)
-        return np.isclose(values, values[first][period], rtol=1e-6, atol=0)
+        """Which rows have their period's greatest amount, or are empty."""
+        distinct, period = np.unique(self.periods, return_inverse=True)
+        greatest = np.full(len(distinct), np.nan)
+        np.fmax.at(greatest, period, values)
+        return ~(values < (1 - 1e-6) * greatest[period])
 
-    def shared_out(self, column: str, values: np.ndarray, size: np.ndarray) -> np.ndarray:
-        """A national channel's column, split over the geos by their size."""
+    def check_national(self, column: str, values: np.ndarray) -> None:
+        """Refuse a national channel's column that differs between geos."""
         remedy = "A national channel repeats its national total in every geo's row."
         self.table.refuse(~self.is_national(values), column, "differs between the geos of one date", remedy)
-        return values * (size / size.sum())[self.geos]
 
 
 def arrange(

@@ -35,7 +35,7 @@ def read(source: tables.Source, data: Data) -> tuple[LiftTest, ...]:
     table = tables.read(source, _COLUMNS, [*_geo_columns(data), "measured_to"])
     if len(table) > MOST_TESTS:
         raise DataError(f"{table.name} has {len(table):,} lift tests, over the limit of {MOST_TESTS:,}. Pool them.")
-    channels, paid = table.text("channel", required=True), data.names[: data.paid]
+    channels, paid = table.text("channel", required=True), data.paid_names
     table.refuse(~channels.is_in(paid), "channel", "is not a paid channel", f"Use one of {paid}.")
     change, lift, error = (table.numbers(name) for name in _COLUMNS[3:])
     table.refuse(change == 0, "spend_change", "is 0", "Give the spend that the test added, or minus what it held back.")

@@ -18,6 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxmta.matrices import dot, inverse_root
 from jaxmta.mmm.shapes import Parameters
 
 
@@ -127,11 +128,6 @@ class _Mode(NamedTuple):
     log_determinant: Float[Array, ""]  # of their precision
 
 
-def dot(matrix: Array, vector: Array) -> Array:
-    """A matrix-vector product, which at these sizes is quicker as a sum, and keeps full precision on a GPU."""
-    return jnp.sum(matrix * vector[..., None, :], axis=-1)
-
-
 def _dot_left(vector: Array, matrix: Array) -> Array:
     return jnp.sum(vector[..., None] * matrix, axis=-2)
 
@@ -139,21 +135,6 @@ def _dot_left(vector: Array, matrix: Array) -> Array:
 def _across(left: Array, right: Array) -> Array:
     """`left.T @ right`, also as a sum."""
     return jnp.sum(left[:, :, None] * right[:, None, :], axis=0)
-
-
-def _inverse_root(matrix: Float[Array, "size size"]) -> Float[Array, "size size"]:
-    """The inverse of the Cholesky factor, by elimination.
-
-    At these sizes it is quicker than LAPACK, whose threads would also spin on the other chains' cores.
-    """
-    size = len(matrix)
-
-    def eliminate(pivot: Array, rows: Array) -> Array:
-        row, place = rows[pivot] * jax.lax.rsqrt(rows[pivot, pivot]), jnp.arange(size)[:, None]
-        return jnp.where(place == pivot, row, rows - jnp.where(place > pivot, row[:size, None], 0) * row)
-
-    both = jnp.hstack([matrix, jnp.eye(size, dtype=matrix.dtype)])
-    return jax.lax.fori_loop(0, size, eliminate, both)[:, size:] if size else matrix
 
 
 def _ridge(terms: Sequence[Term], parameters: Parameters) -> Float[Array, "main+rest"]:
@@ -176,7 +157,7 @@ def _solve(factors: Factors, residual: Array, ridge: Array, shock: Array | None 
     diagonal = factors.main + ridge[:size]
     slopes, identity = factors.cross / diagonal[:, None], jnp.eye(shared_size - size, dtype=ridge.dtype)
     schur = factors.rest - _across(slopes, factors.cross) + identity * ridge[size:]
-    whitening = _inverse_root(schur)
+    whitening = inverse_root(schur)
     white = dot(whitening, pull[size:] - _dot_left(pull[:size], slopes))
     rest = _dot_left(white if shock is None else white + shock[size:shared_size], whitening)
     main = (pull[:size] - dot(factors.cross, rest)) / diagonal

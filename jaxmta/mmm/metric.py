@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxmta.mmm.linear import dot
+from jaxmta.matrices import dot
 
 
 class Metric(NamedTuple):

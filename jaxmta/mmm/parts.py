@@ -49,9 +49,6 @@ class Part:
         return Curve(self.function, tuple(self.priors))
 
 
-CARRYOVERS = ("geometric", "delayed", "weibull")
-SATURATIONS = ("knee", "hill", "logistic", "michaelis_menten", "power")
-
 _HALF = {"half": unchecked(dist.LogNormal, 0.2, 0.6)}
 _WEIBULL = {"delay_scale": unchecked(dist.LogNormal, 0.6, 0.6), "delay_shape": unchecked(dist.LogNormal, 0.2, 0.35)}
 FREQUENCY = {
@@ -61,30 +58,26 @@ FREQUENCY = {
 _KNEE = {"slope": unchecked(dist.LogNormal, 0.05, 0.2), "sharpness": unchecked(dist.LogNormal, 0.45, 0.4)}
 _HILL = {"slope": unchecked(dist.LogNormal, 0.15, 0.3)}
 
+SATURATIONS: dict[str, Callable[[], Part]] = {
+    "knee": lambda: Part(transforms.knee, _HALF | _KNEE),
+    "hill": lambda: Part(transforms.hill, _HALF | _HILL),
+    "logistic": lambda: Part(transforms.logistic, _HALF),
+    "michaelis_menten": lambda: Part(transforms.michaelis_menten, _HALF),
+    "power": lambda: Part(transforms.power, {"exponent": _once(dist.Beta, 3.0, 2.0)}),
+}
+CARRYOVERS: dict[str, Callable[[float], Part]] = {  # for lags of up to so many weeks
+    "geometric": lambda _: Part(transforms.geometric, _retention()),
+    "delayed": lambda weeks: Part(transforms.delayed, _retention() | {"peak": _once(dist.Uniform, 0.0, weeks)}),
+    "weibull": lambda _: Part(transforms.weibull, _WEIBULL),
+}
 
-def saturations() -> dict[str, Part]:
-    """The built-in saturations."""
-    return {
-        "knee": Part(transforms.knee, _HALF | _KNEE),
-        "hill": Part(transforms.hill, _HALF | _HILL),
-        "logistic": Part(transforms.logistic, _HALF),
-        "michaelis_menten": Part(transforms.michaelis_menten, _HALF),
-        "power": Part(transforms.power, {"exponent": _beta(3.0, 2.0)}),
-    }
 
-
-def carryovers(longest_lag: float) -> dict[str, Part]:
-    """The built-in carryovers, for lags of up to this many weeks."""
-    retention = {"retention": _beta(1.0, 2.0)}
-    return {
-        "geometric": Part(transforms.geometric, retention),
-        "delayed": Part(transforms.delayed, retention | {"peak": unchecked(dist.Uniform, 0.0, longest_lag)}),
-        "weibull": Part(transforms.weibull, _WEIBULL),
-    }
+def _retention() -> dict[str, dist.Distribution]:
+    return {"retention": _once(dist.Beta, 1.0, 2.0)}
 
 
 @functools.cache
-def _beta(alpha: float, beta: float) -> dist.Distribution:
-    """Made on first use, since making one starts JAX's backend."""
+def _once(distribution: Callable[..., dist.Distribution], *arguments: float) -> dist.Distribution:
+    """One object for all the channels, so that they share a prior. It is made on first use, which starts JAX."""
     with jax.ensure_compile_time_eval(), jax.enable_x64(False):
-        return unchecked(dist.Beta, alpha, beta)
+        return unchecked(distribution, *arguments)

@@ -28,7 +28,7 @@ def find(setup: Setup) -> Iterator[tuple[str, str]]:
         )
     spend = data.spend[..., : data.paid].reshape(-1, data.paid)
     is_total = np.isclose(2 * spend, spend.sum(axis=1, keepdims=True), rtol=1e-3).all(axis=0) & (data.paid > 2)
-    for name in np.array(data.names[: data.paid])[is_total].tolist():
+    for name in np.array(data.paid_names)[is_total].tolist():
         yield "inputs", f"channel {name!r} is the sum of the others, which counts their spend twice. Leave it out."
     yield from _incomplete(setup)
 

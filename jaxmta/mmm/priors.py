@@ -72,7 +72,7 @@ def of_parts(chooser: Chooser, setup: Setup) -> list[Prior]:
 
 def of_effect_size(chooser: Chooser, setup: Setup) -> list[Prior]:
     """The user's priors on ROAS or on beta. The other channels split a share of the KPI."""
-    names, paid = setup.data.names, setup.data.names[: setup.data.paid]
+    names, paid = setup.data.names, setup.data.paid_names
     refuse_unknown("roas", setup.model.roas, paid)
     ranges = {name: _between(*ends) for name, ends in setup.model.roas.items()}
     roas, beta = chooser.by_name("roas", paid), chooser.by_name("beta", names)

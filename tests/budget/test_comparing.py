@@ -118,3 +118,12 @@ def test_the_benchmarks_run(benchmark, row, monkeypatch, capsys):
     benchmark.main()
     printed = capsys.readouterr().out
     assert row in printed and "nan" not in printed
+
+
+def test_the_frontier_around_a_plan_keeps_to_its_terms(concave):
+    terms = {"periods": 13, "constraints": budget.Bound(upper=1100), "bounds": {"c": 150}}
+    plan = budget.allocate(concave, total=900, **terms)
+    found = budget.frontier_around(plan)
+    assert found["total"].to_list() == pytest.approx([450, 600, 750, 900, 1050, 1100])
+    assert found["spend_c"].to_list() == pytest.approx([150] * 6)
+    assert found["incremental"][3] == pytest.approx(plan.incremental.mean)

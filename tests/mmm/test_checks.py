@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from jaxmta import DataError, mmm
-from jaxmta.mmm import comparison, lift
+from jaxmta.mmm import lift, validation
 
 
 def findings(fit, check):
@@ -99,7 +99,7 @@ def test_the_better_model_wins(market_data, quick):
 def test_crps_has_its_closed_form():
     draws, z = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)[:, None], np.array([0.0, 1.5])
     wanted = z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - 1 / np.sqrt(np.pi)
-    np.testing.assert_allclose(comparison.crps(draws, z), wanted, atol=1e-3)
+    np.testing.assert_allclose(validation.crps(draws, z), wanted, atol=1e-3)
 
 
 def test_roas_side_by_side_covers_the_dates_in_common(known_fit):

@@ -140,3 +140,10 @@ def test_results_need_a_fit(known_fit, function):
 def test_a_text_control_with_one_level_contributes_nothing(known_fit):
     fit = known_fit({"tv": np.tile([0.0, 300], 30)}, columns={"regime": ["usual"] * 60}, controls="regime")
     assert mmm.contributions(fit)["regime"].to_list() == [0] * 53
+
+
+def test_carryover_curves_are_each_channel_s_weights_up_to_its_own_lag(known_fit):
+    spend = {"tv": np.arange(30.0), "web": np.arange(30.0) % 4}
+    found = mmm.carryover_curves(known_fit(spend, retention=np.array([0.5, 0.25]), max_lag={"tv": "3w", "web": "2w"}))
+    assert found.select("channel", "days").rows() == [("tv", 0), ("tv", 7), ("tv", 14), ("web", 0), ("web", 7)]
+    assert found["mean"].to_list() == pytest.approx([4 / 7, 2 / 7, 1 / 7, 0.8, 0.2])

@@ -1,33 +1,16 @@
-"""How each channel acts: how long its effect lasts, and how often a person should see it."""
+"""How often a person should see a channel that has a reach."""
 
 from typing import Literal
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import polars as pl
 
 from jaxmta.errors import DataError
 from jaxmta.mmm import breakdown, posterior, returns
 from jaxmta.mmm.effects import earned
-from jaxmta.mmm.fitting import Fit, check_fit
-from jaxmta.mmm.shapes import Parameters, Shape, apply
+from jaxmta.mmm.fitting import Fit
 
-_LAG_STEPS = 128
 _FREQUENCY_STEPS = 16
-
-
-def half_lives(fit: Fit) -> pl.DataFrame:
-    """The days until each channel's effect has fallen to half its peak: channel, mean, median, low and high.
-
-    It is at most the channel's `max_lag`, where the effect ends.
-    """
-    check_fit(fit)
-    shape, channels = fit.shape, len(fit.data.names)
-    ends = shape.period * np.broadcast_to(shape.own_lags or shape.lags, channels)
-    weeks = np.linspace(0, ends, _LAG_STEPS + 1).T
-    found = posterior.each(_half_life, shape, shape.select(fit.parameters), weeks)
-    return pl.DataFrame({"channel": fit.data.names} | posterior.summary(7 * found))
 
 
 def best_frequency(
@@ -43,14 +26,6 @@ def best_frequency(
         raise DataError("no channel has a frequency. Give mmm.read its reach and frequency.")
     found = pl.concat([_best(fit, place, rows.spans[0], rows.by_geo) for place in fit.shape.with_frequency])
     return found.with_columns(pl.col(pl.Float64).fill_nan(None))
-
-
-def _half_life(shape: Shape, parameters: Parameters, weeks: jax.Array) -> jax.Array:
-    weights = apply(shape.carryover, weeks[..., None], parameters)[..., 0]
-    level = jnp.log(weights.clip(1e-300) / weights.max(axis=1, keepdims=True) * 2)
-    after_peak = np.arange(_LAG_STEPS) >= weights.argmax(axis=1, keepdims=True)
-    above = (level[:, :-1] / (level[:, :-1] - level[:, 1:]).clip(1e-300)).clip(0, 1)  # of each step, by interpolation
-    return weeks[:, 1] * jnp.where(after_peak, above, 1).sum(axis=1)
 
 
 def _best(fit: Fit, place: int, periods: range, by_geo: bool) -> pl.DataFrame:
