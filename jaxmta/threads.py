@@ -63,3 +63,12 @@ def aside(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     started = pool.submit(function, *arguments)
     pool.shutdown(wait=False)
     return started
+
+
+def ahead(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """The same pieces, each made on a thread while the one before it is in use."""
+    remaining = iter(pieces)
+    coming = aside(next, remaining, None)
+    while (piece := coming.result()) is not None:
+        coming = aside(next, remaining, None)
+        yield piece
