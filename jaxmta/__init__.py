@@ -4,15 +4,14 @@ Importing this package sets no JAX option and starts no backend; each family loa
 """
 
 import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxmta.errors import DataError, FitWarning
-from jaxmta.processes import own
-from jaxmta.storage import load, save
 
 if TYPE_CHECKING:
-    from jaxmta import attribution, budget, combine, delay, esmm, mmm, simulate
+    from jaxmta import attribution, budget, combine, delay, esmm, mmm, simulate, tables
+    from jaxmta.processes import own
+    from jaxmta.storage import load, save
 
 __all__ = [
     "DataError",
@@ -27,10 +26,14 @@ __all__ = [
     "own",
     "save",
     "simulate",
+    "tables",
 ]
+_FUNCTIONS = {"load": "storage", "own": "processes", "save": "storage"}
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
+    if name in _FUNCTIONS:
+        return getattr(importlib.import_module(f"{__name__}.{_FUNCTIONS[name]}"), name)
     if name in __all__:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -20,18 +20,23 @@ def describe(distribution: dist.Distribution) -> tuple[str, dict[str, Any]] | No
         same = all(np.allclose(rebuilt, original) for rebuilt, original in pairs)
     except (AttributeError, TypeError, ValueError):
         return None
-    plain = all(
-        isinstance(value, dist.Distribution) or np.asarray(value).dtype != object for value in arguments.values()
-    )
-    return (cls.__name__, arguments) if same and plain else None
+    return (cls.__name__, arguments) if same and _plain(cls, arguments) else None
 
 
 def build(name: str, arguments: dict[str, Any]) -> dist.Distribution:
     """Undo `describe`."""
     cls = getattr(dist, name, None)
-    if not (isinstance(cls, type) and issubclass(cls, dist.Distribution)):
-        raise ValueError(f"{name} is not a numpyro distribution")
+    if not (isinstance(cls, type) and issubclass(cls, dist.Distribution) and _plain(cls, arguments)):
+        raise ValueError(f"{name} is not a numpyro distribution of these arguments")
     return cls(**arguments)
+
+
+def _plain(cls: type[dist.Distribution], arguments: dict[str, Any]) -> bool:
+    """Whether each argument is a distribution or a parameter's numbers, and none a function or a size to allocate."""
+    return all(
+        isinstance(value, dist.Distribution) or (name in cls.arg_constraints and np.asarray(value).dtype.kind in "biuf")
+        for name, value in arguments.items()
+    )
 
 
 def draw(distribution: dist.Distribution, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:

@@ -5,11 +5,11 @@ import datetime
 import importlib
 import io
 import json
+import math
 import os
 import sys
 import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,17 +36,53 @@ def save(fit: object, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str], *, parts: Mapping[str, object] | None = None) -> Any:
     """Read what `save` wrote. `parts` gives back, by name, any function or class of your own in the fit."""
     try:
-        with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            header = json.loads(arrays["header"].tobytes())
-            if header["version"] > FORMAT_VERSION:
-                raise DataError(f"{path} was saved by a newer jaxmta. Upgrade jaxmta to open it.")
-            return _Reader(arrays, parts or {}).decode(header["fit"])
-    except DataError:
-        raise
+        file = Path(path).expanduser().open("rb")
     except OSError as error:
         raise DataError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise DataError(f"{path} is damaged, or was not written by jaxmta.save. Save it again.") from error
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            arrays = _Arrays(archive, os.fstat(file.fileno()).st_size)
+            header = json.loads(arrays.take("header").tobytes())
+            if header["format"] == "jaxmta" and header["version"] > FORMAT_VERSION:
+                raise _Unknown(f"has format {header['version']}")
+            if header["format"] != "jaxmta" or "record" not in header["fit"]:
+                raise ValueError("not a saved fit")
+            return _Reader(arrays, parts or {}).decode(header["fit"])
+    except _Unknown as error:
+        raise DataError(f"{path} {error}, so a newer jaxmta saved it. Upgrade jaxmta to open it.") from None
+    except (DataError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # whatever a parser or a class makes of contents that `save` never wrote
+        raise DataError(
+            f"{path} is cut short or damaged, or is not a fit that jaxmta saved. Check the path, or save the fit again."
+        ) from error
+
+
+class _Unknown(Exception):
+    """Something in a file that only a later version could have written."""
+
+
+class _Arrays:
+    """A file's arrays, which together take no more memory than the file has bytes. Each has its checksum checked."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self._archive, self._members = archive, {member.filename: member for member in archive.infolist()}
+        if sum(member.file_size for member in self._members.values()) > size:
+            raise ValueError("compressed")
+
+    def take(self, name: str) -> np.ndarray:
+        member = self._members.pop(f"{name}.npy")
+        with self._archive.open(member) as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            if file.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
+                raise ValueError("not the shape of its bytes")
+            file.seek(0)
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _field_names(cls: type) -> list[str]:
+    return list(getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)])
 
 
 def _is(value: object, module: str, name: str) -> bool:
@@ -68,7 +104,7 @@ class _Writer:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if type(value) in self.names:
-            fields = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+            fields = _field_names(type(value))
             return {"record": [self.names[type(value)], {f: self.encode(getattr(value, f)) for f in fields}]}
         if isinstance(value, np.ndarray) or _is(value, "jax", "Array"):
             return {"array": self._keep(np.asarray(value))}
@@ -107,17 +143,15 @@ class _Writer:
 class _Reader:
     """Undoes `_Writer`. It builds only registered records and numpyro's own distributions."""
 
-    arrays: Mapping[str, np.ndarray]
+    arrays: _Arrays
     parts: Mapping[str, object]
 
     def decode(self, node: Any) -> Any:
         match node:
             case {"record": [str(name), fields]}:
-                if (package := name.partition(".")[0]) in _PACKAGES:
-                    importlib.import_module(f"jaxmta.{package}")
-                return records.CLASSES[name](**{field: self.decode(item) for field, item in fields.items()})
+                return _record_class(name, fields)(**{field: self.decode(item) for field, item in fields.items()})
             case {"array": name}:
-                return self.arrays[name]
+                return self.arrays.take(name)
             case {"list": items}:
                 return [self.decode(item) for item in items]
             case {"tuple": items}:
@@ -131,9 +165,7 @@ class _Reader:
             case {"series": frame}:
                 return self.decode(frame).to_series()
             case {"frame": name}:
-                import polars as pl
-
-                return pl.read_ipc(io.BytesIO(self.arrays[name].tobytes()))
+                return _frame(self.arrays.take(name).tobytes())
             case {"distribution": described}:
                 from jaxmta import distributions
 
@@ -145,3 +177,22 @@ class _Reader:
             case dict() | list():
                 raise ValueError("not a saved value")
         return node
+
+
+def _record_class(name: str, fields: Iterable[str]) -> type:
+    if (package := name.partition(".")[0]) in _PACKAGES:
+        importlib.import_module(f"jaxmta.{package}")
+        if name not in records.CLASSES:
+            raise _Unknown(f"holds a {name[:80]!r}")
+    if unknown := set(fields) - set(_field_names(records.CLASSES[name])):
+        raise _Unknown(f"holds a {name} with a field {min(unknown)[:80]!r}")
+    return records.CLASSES[name]
+
+
+def _frame(content: bytes) -> Any:
+    import polars as pl
+
+    try:
+        return pl.read_ipc(io.BytesIO(content))
+    except pl.exceptions.PanicException as error:
+        raise ValueError("not a frame") from error

@@ -1,6 +1,10 @@
+import contextlib
 import dataclasses
 import datetime
+import io
 import json
+import os
+import zipfile
 
 import numpy as np
 import numpyro.distributions as dist
@@ -63,22 +67,90 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
         jaxmta.save("a.npz", Box(1))
 
 
-def test_files_that_are_not_fits(tmp_path):
-    def with_header(name, **header):
-        np.savez(tmp_path / name, header=np.frombuffer(json.dumps(header).encode(), np.uint8))
+def test_a_save_keeps_permissions_and_links_and_spares_what_is_no_file(tmp_path):
+    jaxmta.save(Box(1), tmp_path / "a.npz")
+    (tmp_path / "a.npz").chmod(0o600)
+    (tmp_path / "link.npz").symlink_to(tmp_path / "a.npz")
+    jaxmta.save(Box(2), tmp_path / "link.npz")
+    assert jaxmta.load(tmp_path / "a.npz") == Box(2) and (tmp_path / "a.npz").stat().st_mode & 0o777 == 0o600
+    os.mkfifo(tmp_path / "pipe")
+    for path in (tmp_path, tmp_path / "pipe"):
+        with pytest.raises(DataError, match="folder or a device"):
+            jaxmta.save(Box(1), path)
 
-    jaxmta.save(Box(np.arange(100)), tmp_path / "whole.npz")
-    (tmp_path / "cut.npz").write_bytes((tmp_path / "whole.npz").read_bytes()[:-40])
-    np.savez(tmp_path / "foreign.npz", x=1)
-    with_header("newer.npz", version=2, fit=None)
-    with_header("unknown.npz", version=1, fit={"record": ["os.system", {}]})
-    messages = {
-        "cut": "damaged",
-        "foreign": "damaged",
-        "unknown": "damaged",
-        "newer": "newer",
-        "absent": "opened",
-    }
-    for name, message in messages.items():
-        with pytest.raises(DataError, match=message):
-            jaxmta.load(tmp_path / f"{name}.npz")
+
+class Trap:
+    """Unpickling it makes a folder."""
+
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+def npy(array, **header):
+    file = io.BytesIO()
+    if header:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array) | header)
+        file.write(array.tobytes())
+    else:
+        np.save(file, array)
+    return file.getvalue()
+
+
+def boxed(content):
+    return {"record": ["tests.Box", {"content": content}]}
+
+
+def prior(name, **arguments):
+    return boxed({"distribution": {"tuple": [name, {"dict": [list(pair) for pair in arguments.items()]}]}})
+
+
+ARRAY = boxed({"array": "a"})
+FOREIGN = {
+    "no record": ({"fit": 3}, b""),
+    "another format": ({"fit": boxed(1), "format": "other"}, b""),
+    "a function as a record": ({"fit": {"record": ["os.mkdir", {"path": "sprung"}]}}, b""),
+    "a function as a distribution": ({"fit": prior("biject_to")}, b""),
+    "a size as a parameter": ({"fit": prior("LKJ", dimension=10**6)}, b""),
+    "a missing field": ({"fit": {"record": ["tests.Box", {}]}}, b""),
+    "fields that are no dict": ({"fit": {"record": ["tests.Box", ["content"]]}}, b""),
+    "a pickle": ({"fit": ARRAY}, npy(np.array([Trap()]))),
+    "a huge shape": ({"fit": ARRAY}, npy(np.zeros(2), shape=(10**12,))),
+    "a small shape": ({"fit": ARRAY}, npy(np.zeros(2), shape=(1,))),
+    "one array many times": ({"fit": boxed({"list": [{"array": "a"}] * 2})}, npy(np.zeros(2))),
+    "no frame": ({"fit": boxed({"frame": "a"})}, npy(np.frombuffer(b"ARROW1\0\0 junk ARROW1", np.uint8))),
+    "compressed": ({"fit": ARRAY}, npy(np.zeros(10**5))),
+}
+NEWER = {
+    "format 2": ({"fit": None, "version": 2}, b""),
+    "'delay.Later'": ({"fit": {"record": ["delay.Later", {}]}}, b""),
+    "field 'later'": ({"fit": {"record": ["tests.Box", {"content": 1, "later": 2}]}}, b""),
+}
+
+
+@pytest.mark.parametrize("name", ["whole", *FOREIGN, *NEWER])
+def test_files_that_this_version_did_not_write(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    header, array = (FOREIGN | NEWER).get(name, ({"fit": ARRAY}, npy(np.ones(1))))
+    text = json.dumps({"format": "jaxmta", "version": 1} | header).encode()
+    with zipfile.ZipFile("a.npz", "w", zipfile.ZIP_DEFLATED * (name == "compressed")) as archive:
+        archive.writestr("header.npy", npy(np.frombuffer(text, np.uint8)))
+        archive.writestr("a.npy", array)
+    if name == "whole":
+        assert jaxmta.load("a.npz").content.tolist() == [1]
+    else:
+        with pytest.raises(DataError, match=f"{name}, so a newer jaxmta" if name in NEWER else "not a fit that jaxmta"):
+            jaxmta.load("a.npz")
+    assert os.listdir() == ["a.npz"]
+
+
+def test_a_damaged_file_is_refused_or_reads_as_it_was(tmp_path):
+    jaxmta.save(Box([np.arange(5), pl.DataFrame({"a": ["x"]})]), path := tmp_path / "a.npz")
+    whole = path.read_bytes()
+    for place in range(0, len(whole), 3):
+        for content in (whole[:place], whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]):
+            path.write_bytes(content)
+            with contextlib.suppress(DataError):
+                array, frame = jaxmta.load(path).content
+                assert len(content) == len(whole) and array.tolist() == [0, 1, 2, 3, 4] and frame.rows() == [("x",)]
+    with pytest.raises(DataError, match="cannot be opened"):
+        jaxmta.load(tmp_path / "absent.npz")

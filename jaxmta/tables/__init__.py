@@ -1,8 +1,22 @@
 """Files and frames to typed columns. This is the only place where jaxmta parses anything."""
 
 from jaxmta.tables.arguments import duration, moment, names
-from jaxmta.tables.sources import Options, Pieces, Source, read
+from jaxmta.tables.formulas import guarded
+from jaxmta.tables.sources import Files, Options, Pieces, Source, read
 from jaxmta.tables.table import Table
 from jaxmta.tables.times import DAY, Times
 
-__all__ = ["DAY", "Options", "Pieces", "Source", "Table", "Times", "duration", "moment", "names", "read"]
+__all__ = [
+    "DAY",
+    "Files",
+    "Options",
+    "Pieces",
+    "Source",
+    "Table",
+    "Times",
+    "duration",
+    "guarded",
+    "moment",
+    "names",
+    "read",
+]

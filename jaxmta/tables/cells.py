@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from jaxmta.tables import formulas
+
 _TOP_ROWS, _FEW_VALUES = 8192, 2048
 _OUTER = " \t\r\n\x00\u200b\ufeff\u3000"
 _MISSING = ["na", "n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
@@ -38,7 +40,7 @@ def text(column: pl.Series) -> pl.Series:
     column = column.cast(pl.String)
     if (column.str.len_bytes() != column.str.len_chars()).any():
         column = column.str.normalize("NFC").str.replace_all("[\u00a0\u202f\u2009]", " ")
-    column = column.str.strip_chars(_OUTER)
+    column = formulas.bare_cells(column.str.strip_chars(_OUTER))
     if column.str.ends_with(".0").any():
         column = column.str.replace(r"^(-?\d+)\.0$", "$1")
     if column.is_in(list(_SPELLINGS)).any():
@@ -78,6 +80,12 @@ def distinct_text(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     raw, places = distinct(column if column.dtype == pl.String or column.dtype.is_integer() else text(column))
     values, merged = distinct(text(raw))
     return values, places if len(values) == len(raw) else merged[places]
+
+
+def first_match(column: pl.Series, where: pl.Expr) -> list[str]:
+    """The first such cell, if there is one. It is most often near the top."""
+    found = (part.to_frame().filter(where).to_series().head(1).to_list() for part in (column.head(1000), column))
+    return next(filter(None, found), [])
 
 
 def nulled(column: pl.Series, where: pl.Series) -> pl.Series:

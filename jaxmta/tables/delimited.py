@@ -1,35 +1,41 @@
 """CSV and TSV files. Every cell is read as text, so that its column's role decides what it becomes."""
 
+import collections
 import contextlib
 import csv
 import gzip
 import io
 import itertools
+import math
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import polars as pl
 
 from jaxmta.errors import DataError
-from jaxmta.tables import reports
+from jaxmta.tables import limits, reports
 from jaxmta.tables.headers import SEARCHED_ROWS, Wanted
 from jaxmta.tables.sheets import CLOSING_ROWS, Place, Sheet, assemble
 
 _SEPARATORS = ",;\t|"
+_SEARCHED_CHARACTERS = 2**17  # of each line that may be the header
 _SPARE_COLUMNS = 4  # read past the header's width, to notice a row that spills over
 _LINES_IN_A_CELL = 1_000  # a quote that stays open for longer is a stray one, as in 5" screen
+_CHARACTERS_AT_ONCE, _CELLS_AT_ONCE = 2**26, 2**24  # every column is parsed, and only the wanted ones are kept
 
 
 def read(path: Path, wanted: Wanted, encoding: str, size: int | None) -> Iterator[Sheet]:
-    """The rows under the line that names the most of the wanted columns, about `size` at a time."""
-    with _opened(path, encoding) as file:
+    """The rows under the line that names the most of the wanted columns, up to about `size` at a time."""
+    with _opened(path, encoding, whole=size is None) as file:
         lines = [file.readline().removeprefix("\ufeff"), *itertools.islice(file, SEARCHED_ROWS - 1)]
         if not any(line.strip() for line in lines):
             raise DataError(f"{path.name} is empty. Export it again.")
         index, separator = _find_header(lines, wanted)
         header = _fields(lines[index], separator)
+        limits.check(len(header), limits.COLUMNS, "columns", path.name)
+        size = size and min(size, _CELLS_AT_ONCE // max(len(header), 1))
         positions, rows_before = wanted.locate(header, path.name), index + 1
         blocks, totals = _blocks(lines[index + 1 :], file, size), 0
         if reports.is_report(lines[:index]):
@@ -46,10 +52,15 @@ def read(path: Path, wanted: Wanted, encoding: str, size: int | None) -> Iterato
 
 
 @contextlib.contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
+def _opened(path: Path, encoding: str, whole: bool) -> Iterator[IO[str]]:
+    size, most = path.stat().st_size, limits.TEXT_BYTES if whole else math.inf
+    if whole:
+        limits.check(size, limits.TEXT_BYTES, "bytes", path.name, "Keep fewer columns, or save it as Parquet.")
+    if packed := path.suffix.lower() == ".gz":
+        most = min(most, max(limits.FREELY_UNPACKED, limits.UNPACKING * size))
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
-            yield cast(IO[str], file)
+        with (gzip.open if packed else open)(path, "rb") as file:
+            yield io.TextIOWrapper(io.BufferedReader(limits.Watched(file, path.name, most), 2**20), encoding)
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"{path.name} is not text in encoding={encoding!r}. "
@@ -60,15 +71,14 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
 
 
 def _blocks(opening: list[str], file: IO[str], size: int | None) -> Iterator[tuple[str, bool]]:
-    """Runs of about `size` lines that do not end inside quotes, and whether each is the last."""
-    if size is None:
-        yield "".join(opening) + file.read(), True
-        return
-    lines = itertools.chain(opening, file)
-    ahead: list[str] = []
+    """Runs of about `size` lines, or else very long ones, that do not end inside quotes; and whether each is last."""
+    waiting = collections.deque(opening)
     while True:
-        rest = itertools.chain(ahead, lines)
-        parts = ["".join(itertools.islice(rest, size))]
+        rest = itertools.chain((waiting.popleft() for _ in range(len(waiting))), file)
+        if size is None:
+            parts = ["".join([*itertools.islice(rest, len(waiting)), file.read(_CHARACTERS_AT_ONCE), next(rest, "")])]
+        else:
+            parts = ["".join(itertools.islice(rest, size))]
         quotes = parts[0].count('"')
         while quotes % 2 and len(parts) <= _LINES_IN_A_CELL:
             parts.append(next(rest, ""))
@@ -77,10 +87,14 @@ def _blocks(opening: list[str], file: IO[str], size: int | None) -> Iterator[tup
         if len(ahead) <= CLOSING_ROWS:
             yield "".join(parts + ahead), True
             return
+        waiting.extendleft(reversed(ahead))
         yield "".join(parts), False
 
 
 def _cells(body: str, width: int, separator: str, name: str, place: Place) -> pl.DataFrame:
+    if len(body) * width > limits.BLOCK_CELLS:
+        remedy = "Remove its empty rows and columns, or check that its rows are as wide as its header."
+        limits.check(body.count("\n") * width, limits.BLOCK_CELLS, "cells in a stretch of short rows", name, remedy)
     body = _requoted(body, separator, name, place.rows_before)
     if place.closes:
         _refuse_short_end(body, separator, name)
@@ -110,14 +124,17 @@ def _refuse_second_header(
 
 
 def _fields(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:  # a cell that is longer than the module takes
+        return line.rstrip("\n").split(separator)
 
 
 def _find_header(lines: list[str], wanted: Wanted) -> tuple[int, str]:
     """The first line with the most wanted names, unless it is a lone title; and the separator that cuts it most."""
 
     def merit(candidate: tuple[int, str]) -> tuple[int, bool, int, int]:
-        fields = _fields(lines[candidate[0]], candidate[1])
+        fields = _fields(lines[candidate[0]][:_SEARCHED_CHARACTERS], candidate[1])[: limits.COLUMNS]
         return wanted.count_in(fields), sum(map(bool, fields)) > 1, -candidate[0], len(fields)
 
     return max(itertools.product(range(len(lines)), _SEPARATORS), key=merit)

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from jaxmta.errors import DataError
+from jaxmta.tables import limits
 from jaxmta.tables.headers import Wanted
 from jaxmta.tables.sheets import Place, Sheet, assemble, spans
 
@@ -19,6 +20,7 @@ def read_parquet(path: Path, wanted: Wanted, size: int | None, start: int) -> It
     scan = pl.scan_parquet(path, glob=False)
     with _naming(path.name):
         height = scan.select(pl.len()).collect().item()
+    limits.check(min(height, size or height) * max(len(wanted.required), 1), limits.CELLS, "cells to read", path.name)
     for span in spans(height, size)[start:]:
         yield read(scan[span], wanted, path.name, Place(span.start, span.start == 0, span.stop == height))
 
@@ -47,7 +49,7 @@ def read(source: Any, wanted: Wanted, name: str = "the table", place: Place = _W
 def _naming(name: str) -> Iterator[None]:
     try:
         yield
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise DataError(f"{name} cannot be read ({error}). Export or build it again.") from error
 
 

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from jaxmta.errors import DataError
+from jaxmta.tables import formulas
 
 SEARCHED_ROWS = 200  # how far down a file its header may be
 
 
 def canonical(name: object) -> str:
-    """A name without its letter case, stray spaces and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").casefold().split())
+    """A name without its letter case, stray spaces, Unicode form, or guard against being taken for a formula."""
+    words = unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").casefold().split()
+    return formulas.bare_name(" ".join(words))
 
 
 class Wanted(NamedTuple):
@@ -28,10 +30,12 @@ class Wanted(NamedTuple):
     def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
         """Each name's position in the header. An exact match wins over one that differs in case or spaces."""
         labels = ["" if cell is None else str(cell) for cell in header]
-        keys = [canonical(label) for label in labels]
+        places: dict[str, list[int]] = {}
+        for index, label in enumerate(labels):
+            places.setdefault(canonical(label), []).append(index)
         positions = {}
         for name in self.required + self.optional:
-            alike = [index for index, key in enumerate(keys) if key == canonical(name)]
+            alike = places.get(canonical(name), [])
             matches = [index for index in alike if labels[index] == name] or alike
             if len(matches) > 1:
                 raise DataError(f"{where} has {len(matches)} columns named {name!r}. Rename all but one.")

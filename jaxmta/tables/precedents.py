@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from jaxmta.tables.cells import first_match
+
 _CELL = pl.first()
 _DOUBTFUL_NUMBER = _CELL.str.contains(r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$")
 
@@ -41,21 +43,15 @@ class Precedents:
         """What to put before a piece's text, which is the columns `names` laid end to end."""
         key = (spelling.name, *names)
         if not self._first.get(key):
-            self._first[key] = _first(column, _CELL.str.contains(r"\d"))
+            self._first[key] = first_match(column, _CELL.str.contains(r"\d"))
         if key not in self._telling:
-            if telling := _first(column, spelling.telling):
+            if telling := first_match(column, spelling.telling):
                 self._telling[key] = telling
-            elif _first(column, spelling.doubtful):
+            elif first_match(column, spelling.doubtful):
                 self._telling[key] = self._search(names, spelling)
         return pl.Series(column.name, self._telling.get(key, []) + self._first[key], pl.String)
 
     def _search(self, names: tuple[str, ...], spelling: Spelling) -> list[str]:
         columns = (piece[name] for piece in self._everything() for name in names)
-        found = (_first(column, spelling.telling) for column in columns if column.dtype == pl.String)
+        found = (first_match(column, spelling.telling) for column in columns if column.dtype == pl.String)
         return next(filter(None, found), [])
-
-
-def _first(column: pl.Series, where: pl.Expr) -> list[str]:
-    """The first such cell, if there is one. It is most often near the top."""
-    found = (part.to_frame().filter(where).to_series().head(1).to_list() for part in (column.head(1000), column))
-    return next(filter(None, found), [])

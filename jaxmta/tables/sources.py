@@ -1,5 +1,7 @@
 """From whatever the user passes as a source to one `Table`, or to many if it is too big for one."""
 
+import collections
+import dataclasses
 import glob
 import itertools
 import os
@@ -11,13 +13,13 @@ import numpy as np
 import polars as pl
 
 from jaxmta.errors import DataError, check_choice, check_count
-from jaxmta.tables import delimited, frames
+from jaxmta.tables import delimited, frames, limits
 from jaxmta.tables.headers import Wanted
 from jaxmta.tables.precedents import Precedents
 from jaxmta.tables.sheets import Sheet
 from jaxmta.tables.table import Table
 
-Source: TypeAlias = Any  # a path or glob, a polars, pandas or Arrow frame, or a dict of columns
+Source: TypeAlias = Any  # a path or glob, a list of them, `Files`, a polars, pandas or Arrow frame, or a dict
 PIECE_ROWS = 2**21
 
 
@@ -29,10 +31,24 @@ class Options(TypedDict, total=False):
     decimal: str | None  # "." or ","; by default, the one that the file shows
 
 
+@dataclasses.dataclass(frozen=True)
+class Files:
+    """A source with its own way of being opened, such as `Files("costs.csv", {"encoding": "cp1252"})`.
+
+    It serves where a function takes a second source, whose options are not those of the first.
+    """
+
+    source: Source
+    options: Options
+
+
 def read(source: Source, columns: Iterable[str], optional: Iterable[str] = (), **options: Unpack[Options]) -> Table:
     """Read the named columns, and those of `optional` that are there. Names match whatever their case."""
-    opened = _Opened(source, columns, optional, None, **options)
-    return Table(opened.name, list(opened.everything()), opened.decimal, opened.files > 1)
+    opened, sheets, cells = _open(source, columns, optional, None, options), [], 0
+    for sheet in opened.everything():
+        sheets.append(sheet)
+        limits.check(cells := cells + len(sheet.rows) * sheet.columns.width, limits.CELLS, "cells to read", opened.name)
+    return Table(opened.name, sheets, opened.decimal, opened.files > 1)
 
 
 class Pieces:
@@ -54,7 +70,7 @@ class Pieces:
         **options: Unpack[Options],
     ) -> None:
         check_count("rows", rows)
-        self._opened = opened = _Opened(source, columns, optional, rows, **options)
+        self._opened = opened = _open(source, columns, optional, rows, options)
         self._precedents = Precedents(lambda: (sheet.columns for sheet in opened.everything()))
         self.name, self.files = opened.name, opened.files
 
@@ -67,6 +83,14 @@ class Pieces:
 
     def _table(self, sheet: Sheet) -> Table:
         return Table(self.name, [sheet], self._opened.decimal, self.files > 1, self._precedents)
+
+
+def _open(
+    source: Source, columns: Iterable[str], optional: Iterable[str], rows: int | None, options: Options
+) -> "_Opened":
+    if isinstance(source, Files):
+        source, options = source.source, options | source.options
+    return _Opened(source, columns, optional, rows, **options)
 
 
 class _Opened:
@@ -89,12 +113,14 @@ class _Opened:
             raise DataError(f"{unnamed[0]!r} is not a column name. Name each column with text.")
         self.rows, self.sheet, self.encoding, self.decimal = rows, sheet, encoding, decimal
         self.parts: Sequence[Path | Sheet]
-        if isinstance(source, str | os.PathLike):
-            self.parts = _paths(source)
+        listed = source if isinstance(source, list | tuple) else [source]
+        if all(isinstance(item, str | os.PathLike) for item in listed):
+            self.parts = _all_paths(listed)
         else:
             self.parts = [frames.read(source, self.wanted)]
         self.files = len(self.parts)
-        self.name = Path(source).name if self.files > 1 else self.parts[0].name
+        self.name = Path(listed[0]).name if self.files > 1 else self.parts[0].name
+        self.name += " and the other files" * (len(listed) > 1)
         self._model: Sheet | None = None
 
     def everything(self) -> Iterator[Sheet]:
@@ -140,11 +166,21 @@ class _Opened:
             raise DataError(f"{problem}. Save them alike.") from None
 
 
+def _all_paths(sources: Sequence[str | os.PathLike[str]]) -> list[Path]:
+    paths = [path for source in sources for path in _paths(source)]
+    if not paths:
+        raise DataError("the list of files is empty. Name at least one.")
+    (path, count), *_ = collections.Counter(path.resolve() for path in paths).most_common(1)
+    if count > 1:
+        raise DataError(f"{path.name} is named {count} times, so its rows would count as often. Name each file once.")
+    return paths
+
+
 def _paths(source: str | os.PathLike[str]) -> list[Path]:
     path = Path(source).expanduser()
-    if path.is_dir():
+    if os.path.isdir(path):
         raise DataError(f"{source} is a folder. Name a file, or several with a pattern such as '*.csv'.")
-    paths = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))
+    paths = [path] if os.path.exists(path) else sorted(map(Path, glob.glob(str(path), recursive=True)))
     if not paths:
         raise DataError(f"there is no file {source}. Check the path.")
     return paths

@@ -1,6 +1,7 @@
 """A table whose columns are converted by their role, with errors that name column, row and remedy."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
@@ -150,7 +151,10 @@ class Table:
             if counted and name not in counted:
                 problem = f"holds a date, but {counted[0]!r} holds numbers,"
                 self.refuse(found[name].is_not_null(), name, problem, "Write all times the same way.")
-        return tuple(Times.of(found[name], numeric=bool(counted)) for name in names)
+        columns = {name: Times.of(found[name], numeric=bool(counted)) for name in names}
+        for name, other in itertools.pairwise(name for name, own in columns.items() if not own.dates_only):
+            self.check_zones(name, self, other)
+        return tuple(columns[name] for name in names)
 
     def dates(self, name: str, time_unit: str | None = None, date_format: str | None = None) -> np.ndarray:
         """The local days that label a series' periods. Even spacing settles the order of day and month."""
@@ -168,6 +172,11 @@ class Table:
     def zoned(self, name: str) -> bool:
         """Whether a column of times says which time zone it is in."""
         return times.is_zoned(self._columns[name])
+
+    def check_zones(self, name: str, table: "Table", other: str) -> None:
+        """Refuse times of day of which only one column has a zone, since that would shift every gap by some hours."""
+        if self.zoned(name) != table.zoned(other):
+            raise DataError(f"of {name!r} and {other!r}, only one has a time zone. Give both a zone, or neither.")
 
     def _counted_times(self, name: str, time_unit: str | None) -> pl.Series:
         column = self._columns[name]

@@ -8,7 +8,7 @@ import polars as pl
 
 from jaxmta.errors import DataError
 from jaxmta.tables import numbers
-from jaxmta.tables.cells import Unreadable, plain, refuse, text
+from jaxmta.tables.cells import Unreadable, first_match, plain, refuse, text
 
 DAY = 86_400_000_000
 _UNITS = {
@@ -85,7 +85,8 @@ def is_zoned(column: pl.Series) -> bool:
     """Whether the column's first time has a zone."""
     if column.dtype != pl.String:
         return bool(getattr(column.dtype, "time_zone", None))
-    return bool((plain(column.drop_nulls().head(1)).str.extract_groups(_PARTS).struct["zone"] != "").any())
+    first = pl.Series(first_match(column, pl.first().str.contains(r"\d")), dtype=pl.String)
+    return bool((plain(first).str.extract_groups(_PARTS).struct["zone"] != "").any())
 
 
 def from_numbers(values: pl.Series, unit: str) -> pl.Series:

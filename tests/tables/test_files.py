@@ -188,3 +188,33 @@ def test_a_failed_formula_is_refused_only_in_a_wanted_column(tmp_path):
     assert tables.read(tmp_path / "a.xlsx", ["id"]).text("id").to_list() == ["a", "b", "c"]
     with pytest.raises(DataError, match=r"'spend'.*#N/A in row 5\."):
         tables.read(tmp_path / "a.xlsx", ["id", "spend"])
+
+
+def test_a_list_of_files_with_their_own_encoding(tmp_path):
+    header, *rows = CLEAN.splitlines(keepends=True)
+    paths = [saved(tmp_path, header + row, f"{name}.csv", "cp1252") for name, row in zip("zyx", rows, strict=True)]
+    assert contents(tables.Files(paths, {"encoding": "cp1252"}), encoding="utf-16") == COLUMNS
+    for source, message in [([], "is empty"), ([paths[1], tmp_path / "y*"], "y.csv is named 2 times"), ([1], "list")]:
+        with pytest.raises(DataError, match=message):
+            contents(source)
+
+
+def test_text_that_a_spreadsheet_would_run_is_guarded_and_read_back(tmp_path):
+    cells = ["=1+1", "+a", "-a", "@a", "-1.5", "a=b", "'=quoted'", None]
+    table = pl.DataFrame({"=name": cells, "kind": pl.Series(cells, dtype=pl.Categorical), "-": [-1.5] * 8})
+    tables.guarded(table).write_csv(tmp_path / "a.csv")
+    lines = (tmp_path / "a.csv").read_text().splitlines()
+    assert lines[:2] == ["'=name,kind,'-", "'=1+1,'=1+1,-1.5"]
+    assert [line.split(",")[0] for line in lines[2:]] == ["'+a", "'-a", "'@a", "-1.5", "a=b", "'=quoted'", ""]
+    found = tables.read(tmp_path / "a.csv", table.columns)
+    assert found.text("=name").to_list() == found.text("kind").to_list() == cells
+
+
+@pytest.mark.parametrize("date_format", [None, "%+"])
+def test_two_columns_of_times_both_have_a_zone_or_neither(date_format):
+    zoned = {"a": ["2024-01-01T10:00:00+02:00"] * 2, "b": ["NULL", "2024-01-01T09:00:00+00:00"]}
+    first, second = tables.read(zoned, ["a", "b"]).times("a", "b", optional=["b"], date_format=date_format)
+    assert second.microseconds[1] - first.microseconds[1] == 3_600_000_000
+    mixed = tables.read(zoned | {"b": [datetime.datetime(2024, 1, 1, 9)] * 2}, ["a", "b"])
+    with pytest.raises(DataError, match="only one has a time zone"):
+        mixed.times("a", "b", date_format=date_format)
