@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from jaxmta.errors import DataError, FitWarning
 
 if TYPE_CHECKING:
-    from jaxmta import attribution, budget, combine, delay, esmm, mmm, simulate, tables
+    from jaxmta import attribution, budget, combine, delay, esmm, mmm, report, simulate, tables
     from jaxmta.processes import own
     from jaxmta.storage import load, save
 
@@ -24,6 +24,7 @@ __all__ = [
     "load",
     "mmm",
     "own",
+    "report",
     "save",
     "simulate",
     "tables",

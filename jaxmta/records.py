@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from jaxmta import display
+
 Class = TypeVar("Class", bound=type)
 
 CLASSES: dict[str, type] = {}
@@ -17,6 +19,7 @@ def record(name: str) -> Callable[[Class], Class]:
 
     def register(cls: Class) -> Class:
         CLASSES[name] = cls
+        cls._repr_html_ = display.html  # type: ignore[attr-defined]
         return cls
 
     return register

@@ -1,0 +1,57 @@
+"""A page's tables as text, with as many decimals in a column as its numbers need."""
+
+import math
+from typing import NamedTuple
+
+import polars as pl
+
+from jaxmta.display import digits
+from jaxmta.report.page import Column, Table
+
+MOST_ROWS = 500
+_EMPTY = "–"
+
+
+class Cells(NamedTuple):
+    """A column as text, and each row's interval, if it has one."""
+
+    heading: str
+    numeric: bool
+    values: list[str]
+    ranges: list[str]
+
+
+def columns(table: Table) -> list[Cells]:
+    """The first rows of each of the table's columns that has a value."""
+    frame = table.frame.head(MOST_ROWS)
+    present = (one for one in table.columns if one.name in frame.columns and frame[one.name].count())
+    return [_cells(frame, column) for column in present]
+
+
+def _cells(frame: pl.DataFrame, column: Column) -> Cells:
+    if column.kind == "text":
+        texts = frame[column.name].cast(pl.String).fill_null(_EMPTY).to_list()
+        return Cells(column.heading, False, texts, [""] * len(frame))
+    scale, sign = (100, "%") if column.kind == "percent" else (1, "")
+    values = frame[column.name].cast(pl.Float64) * scale
+    decimals = max(_decimals(values), 1) if sign else _decimals(values)
+
+    def text(value: float | None) -> str:
+        if value is None or math.isnan(value):
+            return _EMPTY
+        rounded = f"{value:z,.{decimals}f}".replace("inf", "∞")
+        return (digits(value, 1) if 1e-3 * 10**-decimals < abs(value) < 0.5 * 10**-decimals else rounded) + sign
+
+    ranges = [""] * len(frame)
+    if column.ends and set(column.ends) <= set(frame.columns):
+        ends = frame.select(pl.col(*column.ends) * scale).rows()
+        ranges = ["" if low is None or high is None else f"{text(low)} to {text(high)}" for low, high in ends]
+    return Cells(column.heading, True, [*map(text, values)], ranges)
+
+
+def _decimals(values: pl.Series) -> int:
+    """Enough for three digits of a middling number, and none for whole ones."""
+    sizes = values.filter(values.is_finite() & (values != 0)).abs()
+    if sizes.is_empty() or ((sizes - sizes.round()).abs() < 1e-9 * sizes).all():
+        return 0
+    return min(max(2 - math.floor(math.log10(sizes.quantile(0.6) or 1)), 0), 9)

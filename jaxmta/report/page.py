@@ -1,0 +1,90 @@
+"""What a report says, apart from how it looks. All its text is plain, and is escaped when it is set."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from jaxmta.errors import DataError
+from jaxmta.report import words
+
+Draw = Callable[[Axes], object]
+
+
+class Doubt(NamedTuple):
+    """A reason for care: in plain words, and in the analyst's, with what to try."""
+
+    plain: str
+    details: Sequence[str] = ()
+
+
+class Chart(NamedTuple):
+    """One plot, or several small ones by name."""
+
+    title: str
+    caption: str
+    draw: Draw | dict[str, Draw]
+
+
+class Column(NamedTuple):
+    """A column of a frame, and those of its interval. It is left out if the frame lacks it, or it is empty."""
+
+    heading: str
+    name: str
+    kind: Literal["number", "percent", "text"] = "number"
+    ends: tuple[str, str] | None = None
+
+
+class Table(NamedTuple):
+    title: str
+    caption: str
+    frame: pl.DataFrame
+    columns: Sequence[Column]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """A report's content, in the order in which it is read.
+
+    Attributes:
+        about: the method and the data, in a line.
+        answer: sentences, of which the first is the headline.
+        figures: a few numbers to show large, by what they are.
+        usable: False if the result must not be acted on, as when a fit has not converged.
+        evidence: what was checked, and what was found.
+        limits: what the method cannot tell, however good the fit.
+    """
+
+    question: str
+    about: str
+    answer: Sequence[str]
+    figures: dict[str, str]
+    usable: bool = True
+    doubts: Sequence[Doubt]
+    evidence: Sequence[str]
+    limits: Sequence[str]
+    charts: Sequence[Chart]
+    tables: Sequence[Table]
+
+
+@functools.singledispatch
+def describe(result: object, data: object) -> Page:
+    """The page for a result. Each module of `pages` registers its family's."""
+    raise DataError(
+        f"a {type(result).__name__} has no report. Pass a result: a credit, comparison or stability; a delay, ESMM "
+        "or media mix fit; a validation; or a plan."
+    )
+
+
+def refuse_data(data: object, result: str) -> None:
+    """For the results that hold all that their report needs."""
+    if data is not None:
+        raise DataError(f"the report of {result} needs no data. Leave out data=.")
+
+
+def warned(messages: Iterable[str]) -> list[Doubt]:
+    """Warnings that have no plainer words."""
+    return [Doubt(words.sentence(message)) for message in dict.fromkeys(messages)]

@@ -1,0 +1,247 @@
+"""The reports of a media mix fit, and of its forecasts of periods that it had not seen."""
+
+from functools import partial
+from typing import Any
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from jaxmta import mmm
+from jaxmta.report.page import Chart, Column, Doubt, Draw, Page, Table, describe, refuse_data, warned
+from jaxmta.report.pages import market
+from jaxmta.report.plots.contributions import against_actual, plot_areas, plot_fit, plot_waterfall
+from jaxmta.report.plots.curves import plot_carryover, plot_response
+from jaxmta.report.plots.returns import plot_prior, plot_roas
+from jaxmta.report.words import about, between, counted, estimate, named, percent, quoted
+
+_MOST_PANELS = 12
+_MULTIPLIERS = (0, 0.1, 0.25, 0.5, 0.75, 1, 1.3, 1.6, 2)
+_CHANNEL, _RANGE = Column("Channel", "channel", "text"), ("low", "high")
+
+
+@describe.register
+def _fit(fit: mmm.Fit, data: object) -> Page:
+    refuse_data(data, "a media mix fit")
+    diagnosis, parts = mmm.diagnose(fit), mmm.contributions(fit)
+    roas, marginal, total = mmm.roas(fit), mmm.marginal_roas(fit), mmm.roas(fit, total=True).row(0, named=True)
+    returns, period = market.Returns(fit.data, total["mean"]), market.period(fit.data)
+    kpi, fitted = quoted(fit.data.kpi_column), parts["fitted"].to_numpy().sum()
+    share = percent(parts.select(roas["channel"]).to_numpy().sum() / fitted) if fitted > 0 else None
+    added = [total[name] * total["spend"] for name in ("mean", "low", "high")]
+    first, last = (fit.data.calendar.label(end) for end in (fit.frame.first, fit.frame.last))
+    return Page(
+        question="What did the advertising return?",
+        about=f"A media mix model of {kpi} and {market.scope(fit.data)}, over {counted(len(parts), period)} from {first} to {last}.",
+        answer=[
+            f"Spending {about(total['spend'])} on advertising added an estimated {estimate(*added, unit=f'to {returns.of}')}.",
+            f"That is {returns(total['mean'], total['low'], total['high'])} for each {returns.spend:,} spent."
+            + (f" Paid advertising accounts for about {share} of {kpi}." if share else ""),
+            *_ranking(roas.drop_nulls("mean"), marginal.drop_nulls("mean"), returns),
+            _break_even(roas, returns),
+        ],
+        figures={
+            "spent": about(total["spend"]),
+            f"added to {returns.of}": about(added[0]),
+            returns.label: about(returns.spend * total["mean"]),
+        }
+        | ({f"of {kpi} due to paid advertising": share} if share else {}),
+        usable=diagnosis.converged,
+        doubts=market.doubts(fit, diagnosis),
+        evidence=_evidence(fit, diagnosis, total, returns),
+        limits=[
+            market.NOT_AN_EXPERIMENT,
+            "A close fit does not prove the returns: models that fit equally well can differ widely in them.",
+            "It counts what a channel adds within a few weeks, not what it builds over years.",
+            "Beyond the amounts spent so far, the curves are guesses.",
+        ],
+        charts=_charts(fit, roas, marginal, parts),
+        tables=_tables(fit, diagnosis, roas, marginal, returns),
+    )
+
+
+@describe.register
+def _validation(validation: mmm.Validation, data: object) -> Page:
+    refuse_data(data, "a validation")
+    forecasts, cuts = validation.forecasts, validation.table()
+    overall = mmm.Validation(forecasts.with_columns(cut=0), validation.roas, ()).table().row(0, named=True)
+    error, held = percent(overall["wmape"]), percent(overall["coverage"])
+    charts = []
+    if "geo" not in forecasts.columns:
+        draw = partial(against_actual, forecasts, "KPI", "Forecast")
+        charts.append(Chart("Forecasts beside what followed", "Each was made without the KPI from its cut on.", draw))
+    scores = [
+        Column("First unseen date", "cut", "text"),
+        Column("Error (wMAPE)", "wmape", "percent"),
+        Column("Error of the whole forecast (CRPS)", "crps", "percent"),
+        Column("Within the 90% range", "coverage", "percent"),
+    ]
+    returns = [
+        _CHANNEL,
+        Column("Fitted up to", "fit", "text"),
+        Column("Return", "mean", ends=_RANGE),
+        Column("Change", "change", "percent"),
+    ]
+    narrow = [Doubt("The ranges hold far fewer of the outcomes than they should.")] * (overall["coverage"] < 0.7)
+    return Page(
+        question="How well does the media mix model forecast?",
+        about=f"The model was refitted at {counted(len(cuts), 'past date')}, and forecast what followed each.",
+        answer=[
+            f"On periods that it had not seen, the model’s forecasts were off by {error} on average.",
+            f"Its 90% ranges held {held} of the {len(forecasts):,} actual values.",
+        ],
+        figures={"average error": error, "of outcomes within the 90% range": held},
+        usable=not validation.warnings,
+        doubts=warned(validation.warnings) + narrow,
+        evidence=[
+            "No fit saw the KPI or the experiments that came after its cut, but each knew the spend and controls."
+        ],
+        limits=["A good forecast does not prove the returns: spend that merely follows demand forecasts well too."],
+        charts=charts,
+        tables=[
+            Table("By cut", "Smaller errors are better.", cuts, scores),
+            Table(
+                "Returns by cut",
+                f"In {validation.roas['unit'][0]}. The change is from the first cut’s.",
+                validation.roas,
+                returns,
+            ),
+        ],
+    )
+
+
+def _ranking(roas: pl.DataFrame, marginal: pl.DataFrame, returns: market.Returns) -> list[str]:
+    if len(roas) < 2:
+        return []
+    ranked, next_best = roas.sort("mean", descending=True), marginal.sort("mean").row(-1, named=True)
+    best, worst = ranked.row(0, named=True), ranked.row(-1, named=True)
+    rivals = ranked[1:].filter(pl.col("high") >= best["low"])["channel"].to_list()
+    order = f"The best one’s range overlaps with that of {named(rivals, 3)}, so its lead is not certain."
+    return [
+        f"{quoted(best['channel'])} has the best estimated return, {returns(best['mean'], best['low'], best['high'])}, "
+        f"and {quoted(worst['channel'])} the worst, {returns(worst['mean'], worst['low'], worst['high'])}. "
+        + (order if rivals else "The best one’s range lies above all the others’."),
+        f"Returns change as spend grows. A little more would do most in {quoted(next_best['channel'])}, where each "
+        f"extra {returns.spend:,} should add {returns(next_best['mean'], next_best['low'], next_best['high'])}.",
+    ]
+
+
+def _break_even(roas: pl.DataFrame, returns: market.Returns) -> str:
+    if not returns.in_revenue:
+        return (
+            f"Returns are in the units of {returns.of}. If those are not money, multiply by what one is worth before "
+            "comparing with spend."
+        )
+    sides = {"more": pl.col("low") > 1, "less": pl.col("high") < 1}
+    clear = {side: roas.filter(test)["channel"].to_list() for side, test in sides.items()}
+    found = [
+        f"Very likely brought in {side} revenue than was spent: {named(names)}."
+        for side, names in clear.items()
+        if names
+    ]
+    return " ".join([*found, "Revenue is not profit: a return above 1 can still lose money after other costs."])
+
+
+def _evidence(fit: mmm.Fit, diagnosis: mmm.Diagnosis, total: dict[str, Any], returns: market.Returns) -> list[str]:
+    prior, tests = between(returns.spend * total["prior_low"], returns.spend * total["prior_high"]), len(fit.lift_tests)
+    where = market.period(fit.data) + " and region" * bool(fit.data.geos)
+    return [
+        f"The calculation {'settled' if diagnosis.converged else 'did not settle'} (R-hat {diagnosis.r_hat:.3f}, "
+        f"{diagnosis.ess:,.0f} effective draws, {counted(diagnosis.divergences, 'divergence')}).",
+        f"For one {where}, the model is off by {percent(diagnosis.wmape)} on average (R² {diagnosis.r_squared:.2f}).",
+        f"Before seeing the data, the model’s assumptions put the overall return at {prior}. "
+        f"With the data it is {between(returns.spend * total['low'], returns.spend * total['high'])}.",
+        f"It also learnt from {counted(tests, 'experiment')}." if tests else "No experiment backs these figures.",
+    ]
+
+
+def _charts(fit: mmm.Fit, roas: pl.DataFrame, marginal: pl.DataFrame, parts: pl.DataFrame) -> list[Chart]:
+    kpi, period = quoted(fit.data.kpi_column), market.period(fit.data)
+    curves = mmm.response_curves(fit, multipliers=_MULTIPLIERS)
+    largest = roas.drop_nulls("mean").sort("spend", descending=True, maintain_order=True)["channel"]
+    panels: dict[str, Draw] = {
+        name: partial(_response, curves.filter(channel=name), fit.data.kpi_column) for name in largest[:_MOST_PANELS]
+    }
+    cut = f" These are the {_MOST_PANELS} channels with the most spend." * (len(largest) > _MOST_PANELS)
+    return [
+        Chart("Return on spend", "What each channel’s spend added, over that spend (ROAS).", partial(plot_roas, roas)),
+        Chart(
+            "Return on a little more spend",
+            "What 1% more would have added, over its cost. This, not the average, says where more money should go.",
+            partial(plot_roas, marginal),
+        ),
+        Chart(
+            f"What made up {kpi}",
+            "The baseline is what would have come with no advertising, seasons included. Controls are the other causes that the model was given.",
+            partial(plot_waterfall, fit, table=parts),
+        ),
+        Chart(
+            f"The same, {period} by {period}",
+            "Each channel’s part, stacked on the rest.",
+            partial(plot_areas, fit, table=parts),
+        ),
+        Chart(
+            "What more or less spend would do",
+            f"The dot is the actual spend and the shade a 90% range. Where a curve flattens, more money adds little.{cut}",
+            panels,
+        ),
+        Chart(
+            "How long the effect lasts", f"When one {period}’s advertising takes effect.", partial(plot_carryover, fit)
+        ),
+        Chart(
+            "The model beside what happened",
+            "About nine dots in ten should lie in the shade.",
+            partial(plot_fit, fit, table=parts),
+        ),
+        Chart(
+            "What the data added to the assumptions",
+            "Where the blue bar is nearly as long as the grey one, the return mostly repeats what was assumed.",
+            partial(plot_prior, roas),
+        ),
+    ]
+
+
+def _response(curve: pl.DataFrame, kpi: str, ax: Axes) -> None:
+    plot_response(curve, ax).yaxis.label.set_text(
+        f"Added {kpi}" if len(kpi) <= 18 and kpi.isprintable() else "Added KPI"
+    )
+
+
+def _tables(
+    fit: mmm.Fit, diagnosis: mmm.Diagnosis, roas: pl.DataFrame, marginal: pl.DataFrame, returns: market.Returns
+) -> list[Table]:
+    kpi = quoted(fit.data.kpi_column)
+    margins = marginal.select("channel", marginal="mean", marginal_low="low", marginal_high="high")
+    by_channel = roas.join(margins, "channel").join(diagnosis.prior_weights, "channel")
+    shared = [Column("Spend", "spend"), Column(f"Added to {kpi}", "incremental"), Column("Return", "mean", ends=_RANGE)]
+    own = [
+        Column("Return on more", "marginal", ends=("marginal_low", "marginal_high")),
+        Column("Rests on assumptions", "prior_weight", "percent"),
+    ]
+    unit = f"A return is what was added to {returns.of} for each 1 spent."
+    caption = (
+        f"{unit} What was added includes effects after the last date, so it differs a little from the charts’ parts."
+    )
+    tests = [
+        _CHANNEL,
+        Column("From", "start", "text"),
+        Column("Measured lift", "lift"),
+        Column("Its standard error", "standard_error"),
+        Column("The model’s lift", "mean", ends=_RANGE),
+    ]
+    tables = [
+        Table(
+            "By channel",
+            caption,
+            by_channel.sort("spend", "channel", descending=[True, False]),
+            [_CHANNEL, *shared, *own],
+        ),
+        Table("Experiments", "Each lift test beside what the model makes of it.", diagnosis.lift_tests, tests),
+    ]
+    if fit.data.geos:
+        by_geo = mmm.roas(fit, by="geo", total=True).sort("spend", descending=True, maintain_order=True)
+        tables.append(
+            Table(
+                "By region", f"All paid channels together. {unit}", by_geo, [Column("Region", "geo", "text"), *shared]
+            )
+        )
+    return tables

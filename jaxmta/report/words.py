@@ -1,0 +1,109 @@
+"""Numbers and names as they read in a sentence."""
+
+import math
+from collections.abc import Sequence
+
+from jaxmta.display import digits
+
+METHODS = {
+    "first_touch": "First touch",
+    "last_touch": "Last touch",
+    "linear": "Linear",
+    "position_based": "Position based",
+    "time_decay": "Time decay",
+    "markov": "Markov chain",
+    "shapley": "Shapley",
+    "shapley_count": "Shapley, by count",
+    "probabilistic": "Probabilistic",
+    "bagged_logistic": "Bagged logistic",
+}
+TASKS = {"ctr": "Click", "cvr": "Conversion, if clicked", "ctcvr": "Click and conversion"}
+
+_LARGE = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
+
+
+def about(value: float, significant: int = 3) -> str:
+    """An estimate, rounded: 0.0312, 12,300 or 4.57 million."""
+    rounded = float(f"{value:.{significant}g}")
+    for size, name in _LARGE:
+        if size <= abs(rounded) < math.inf:
+            return f"{_trimmed(rounded / size, significant)} {name}"
+    return _trimmed(rounded, significant)
+
+
+def exact(value: float) -> str:
+    """A known amount, to the last unit, or to three digits if it is small."""
+    return _trimmed(value, 3)
+
+
+def between(low: float, high: float) -> str:
+    """An interval, with enough digits to tell its ends apart."""
+    significant = precision(low, high)
+    return f"{about(low, significant)} to {about(high, significant)}"
+
+
+def precision(low: float, high: float) -> int:
+    """The significant digits for an estimate with this interval: three, or more if they would hide its width."""
+    width, size = high - low, max(abs(low), abs(high))
+    return (
+        min(max(math.floor(math.log10(size)) - math.floor(math.log10(width)) + 2, 3), 7) if 0 < width < math.inf else 3
+    )
+
+
+def estimate(mean: float, low: float, high: float, unit: str = "") -> str:
+    """A figure, what it counts, and its interval."""
+    return f"{about(mean, precision(low, high))}{unit and ' '}{unit} (90% range: {between(low, high)})"
+
+
+def percent(share: float, significant: int = 2) -> str:
+    """A share, which reads as 100% only if it is whole."""
+    text = _trimmed(100 * share, significant)
+    return "over 99%" if text == "100" and share < 1 - 1e-9 else f"{text}%"
+
+
+def change(new: float, old: float, decimals: int = 0) -> str:
+    """How one amount differs from another, as a signed percentage."""
+    if not old:
+        return "new" if new else "0%"
+    relative = (new - old) / abs(old)
+    return f"{relative:+,.{decimals}%}" if round(100 * relative, decimals) else "0%"
+
+
+def counted(count: float, noun: str) -> str:
+    """1 click, or 2,500 clicks."""
+    return f"{exact(count)} {noun}{'' if exact(count) == '1' else 's'}"
+
+
+def duration(days: float) -> str:
+    """A length of time, in the unit that suits it."""
+    units = (("year", 365.25, 2), ("day", 1, 1), ("hour", 1 / 24, 1), ("minute", 1 / 1440, 1))
+    unit, length = next(
+        ((unit, length) for unit, length, least in units if days >= least * length), ("second", 1 / 86_400)
+    )
+    return counted(float(_trimmed(days / length, 2).replace(",", "")), unit)
+
+
+def quoted(name: object) -> str:
+    """A name of the user's, set off from our words."""
+    return f"“{name}”"
+
+
+def listed(items: Sequence[str], most: int = 5) -> str:
+    """a, b and c; or the first few, and how many more."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def named(names: Sequence[object], most: int = 5) -> str:
+    """A list of the user's names."""
+    return listed([quoted(name) for name in names], most)
+
+
+def sentence(message: str) -> str:
+    """A warning, which starts in lower case, as a sentence."""
+    return message[:1].upper() + message[1:]
+
+
+def _trimmed(value: float, significant: int) -> str:
+    text = digits(value, significant)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
