@@ -5,7 +5,7 @@ cannot define, such as the AUC of one kind of outcome, is NaN. A row of weight 2
 """
 
 import math
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,16 +62,39 @@ def calibration_error(
 
     It sees what `calibration` cannot: predictions that are too high for some rows and too low for others.
     """
+    found = calibration_bins(outcome, probability, weights, bins=bins)
+    return float(found.share @ np.abs(found.predicted - found.observed)) if len(found.share) else math.nan
+
+
+class Bins(NamedTuple):
+    """Each bin's rows and share of the weight, its two rates, and a 90% interval for the observed one."""
+
+    rows: np.ndarray
+    share: np.ndarray
+    predicted: np.ndarray
+    observed: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def calibration_bins(
+    outcome: ArrayLike, probability: ArrayLike, weights: ArrayLike | None = None, *, bins: int = 10
+) -> Bins:
+    """The rows in quantile bins of the prediction, from the lowest. Ties share a bin, and empty bins are left out.
+
+    The interval is Wilson's. There alone weights are not counts: it takes Kish's effective number of rows.
+    """
     check_count("bins", bins, most=10_000)
     outcome, probability, weights = _probabilities(outcome, probability, weights)
-    if not weights.any():
-        return math.nan
-    equal = weights.min() == weights.max()  # then no sort is needed
-    cuts = np.quantile(
-        probability, np.arange(1, bins) / bins, method="inverted_cdf", weights=None if equal else weights
+    places = np.searchsorted(_quantiles(probability, weights, bins), probability)
+    filled = np.flatnonzero(np.bincount(places, weights))
+    total, squares, predicted, observed = (
+        np.bincount(places, weights * factor)[filled] for factor in (1, weights, probability, outcome)
     )
-    gaps = np.bincount(np.searchsorted(cuts, probability), weights * (probability - outcome))
-    return float(np.abs(gaps).sum() / weights.sum())
+    rate, pull = observed / total, special.ndtri(0.95) ** 2 * squares / total**2
+    margin = np.array([[-1], [1]]) * np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    ends = np.clip((rate + pull / 2 + margin) / (1 + pull), 0, 1)
+    return Bins(np.bincount(places)[filled], total / total.sum(), predicted / total, rate, *ends)
 
 
 def calibrating_shift(logit: np.ndarray, rate: float, weights: np.ndarray | None = None) -> float:
@@ -82,6 +105,13 @@ def calibrating_shift(logit: np.ndarray, rate: float, weights: np.ndarray | None
         return np.average(special.expit(logit + shift), weights=weights) - rate
 
     return optimize.brentq(excess, target - logit.max() - 1, target - logit.min() + 1, xtol=1e-9)
+
+
+def _quantiles(values: np.ndarray, weights: np.ndarray, bins: int) -> np.ndarray:
+    if not weights.any():
+        return np.zeros(0)
+    equal = weights.min() == weights.max()  # then no sort is needed
+    return np.quantile(values, np.arange(1, bins) / bins, method="inverted_cdf", weights=None if equal else weights)
 
 
 def _beaten(outcome: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:

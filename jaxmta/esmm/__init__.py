@@ -10,7 +10,7 @@ from jaxmta.esmm.impressions import Impressions, Summary, read
 from jaxmta.esmm.network import ESMM, Logits, shift_logits
 from jaxmta.esmm.objective import ctcvr_logit, inverse_propensity_loss, loss
 from jaxmta.esmm.options import Network, Training
-from jaxmta.esmm.results import Fit, evaluate, predict
+from jaxmta.esmm.results import Fit, calibration, evaluate, predict
 from jaxmta.esmm.serving import Probabilities, Scorer, scorer
 from jaxmta.esmm.training import Batch, Objective, State, start, step
 from jaxmta.features import Encoded
@@ -29,6 +29,7 @@ __all__ = [
     "State",
     "Summary",
     "Training",
+    "calibration",
     "ctcvr_logit",
     "evaluate",
     "fit",

@@ -10,10 +10,10 @@ from typing import Any
 import jax
 import numpy as np
 import optax
-import polars as pl
 
-from jaxmta import storage
+from jaxmta import processes, storage
 from jaxmta.errors import DataError
+from jaxmta.esmm.judging import Scored
 from jaxmta.esmm.network import Params
 from jaxmta.esmm.training import State
 from jaxmta.records import record
@@ -34,7 +34,7 @@ class Progress:
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     best_epoch: int = 0
     best_params: Params = dataclasses.field(default_factory=dict)
-    best_scores: pl.DataFrame = dataclasses.field(default_factory=pl.DataFrame)
+    best_scored: Scored | None = None
     windows: int = 0
     rows: int = 0
     loss: float = 0.0
@@ -52,33 +52,38 @@ class Checkpoint:
 
 
 class Keeper:
-    """Writes and reads one run's checkpoint. With no path it does neither."""
+    """Writes and reads one run's checkpoint, if it has a path. Of several processes, the first does so."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, run: dict[str, Any]) -> None:
-        self._path, self._run, self._saved_at = path, run, time.monotonic()
+    def __init__(self, path: str | os.PathLike[str] | None, run: dict[str, Any], mesh: processes.Mesh) -> None:
+        self._path, self._run, self._mesh, self._saved_at = path, run, mesh, time.monotonic()
+        self._file = Path(path).expanduser() if path is not None and processes.place(mesh)[0] == 0 else None
 
     def resume(self, state: State, optimizer: optax.GradientTransformation, epochs: int) -> tuple[State, Progress]:
-        """Where the run stopped, or this untrained state if it never began."""
-        if self._path is None:
+        """Where the run stopped, or this untrained state if it never began. Processes must agree on the run."""
+        if self._path is None and processes.place(self._mesh)[1] == 1:
             return state, Progress()
         shapes = [leaf.shape for leaf in jax.tree.leaves(state.towers)], len(jax.tree.leaves(state))
         self._run |= {"network or optimizer": (shapes, f"{_first_move(optimizer, state.towers):.4g}")}
-        if not Path(self._path).expanduser().exists():
+        processes.check_same("their options", self._run, self._mesh)
+        saved = processes.gather(processes.together(self._load, self._mesh), self._mesh)[0]
+        if saved is None:
             return state, Progress()
-        saved = storage.load(self._path)
         self._check(saved, epochs)
         return jax.tree.unflatten(
             jax.tree.structure(state), jax.device_put(saved.state, may_alias=False)
         ), saved.progress
 
     def save(self, state: State, progress: Progress) -> None:
-        if self._path is not None:
-            storage.save(Checkpoint(self._run, jax.tree.leaves(state), progress), self._path)
+        if self._file is not None:
+            storage.save(Checkpoint(self._run, jax.tree.leaves(state), progress), self._file)
             self._saved_at = time.monotonic()
 
     def save_if_due(self, state: State, progress: Progress) -> None:
         if time.monotonic() - self._saved_at >= SECONDS_BETWEEN:
             self.save(state, progress)
+
+    def _load(self) -> Any:
+        return storage.load(self._file) if self._file is not None and self._file.exists() else None
 
     def _check(self, saved: object, epochs: int) -> None:
         remedy = "Give another path, or delete the file to start again."

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from jaxmta import progress
-from jaxmta.esmm import finishing, scoring
+from jaxmta import devices, progress
+from jaxmta.esmm import finishing, judging
 from jaxmta.esmm.checkpoints import Keeper, Progress
 from jaxmta.esmm.dataset import Dataset
 from jaxmta.esmm.loops import Trainer
@@ -26,6 +26,7 @@ class Run:
         """Go on from the checkpoint if there is one, and otherwise from this state."""
         state, done = self.keeper.resume(untrained, self.trainer.optimizer, self.epochs)
         del untrained
+        state = devices.shared(state, self.trainer.mesh)
         if not done.history:
             self._judge(state, done)
         while len(done.history) <= min(self.epochs, done.best_epoch + _PATIENCE):
@@ -50,10 +51,11 @@ class Run:
         """Score the epoch on validation, keep it if it is the best, and start the next one's sums."""
         model, epoch = self.trainer.model, len(done.history)
         params = finishing.calibrate(model, finishing.copy_to_host(state.params, self.data.encoder), self.data)
-        scores = scoring.score_table(scoring.score_batches(model, params, self.data.validation))
-        loss = scoring.summed_loss(scores)
+        scored = judging.score_batches(model, params, self.data.validation)
+        scores = judging.score_table(scored)
+        loss = judging.summed_loss(scores)
         if not epoch or loss < done.history[done.best_epoch]["validation_loss"]:
-            done.best_epoch, done.best_params, done.best_scores = epoch, params, scores
+            done.best_epoch, done.best_params, done.best_scored = epoch, params, scored
         line = {"epoch": epoch, "training_loss": done.loss / done.weight if done.weight else None}
         aucs = {f"{task}_auc": auc for task, auc in scores.select("task", "auc").rows()}
         done.history.append(line | {"validation_loss": loss} | aucs)

@@ -37,8 +37,8 @@ def calibrate(model: ESMM, params: Params, data: Dataset) -> Params:
     Stochastic steps leave the mean prediction astray by up to a fifth where clicks are few. The sample's own
     labels are not used, so its luck in clicks does not matter.
     """
-    ctr, cvr = scoring.score(model, params, data.sample)
+    ctr, cvr = scoring.score(model, params, data.sample.features)
     ctr_shift = metrics.calibrating_shift(ctr, data.base_rates[0])
-    cvr_shift = metrics.calibrating_shift(cvr, data.base_rates[1], weights=expit(ctr + ctr_shift))
+    cvr_shift = metrics.calibrating_shift(cvr, data.base_rates[1], weights=expit(ctr + ctr_shift) * data.sample.seen)
     shifts = np.array([ctr_shift, cvr_shift], np.float32)
     return {"params": params["params"] | {"bias": params["params"]["bias"] + shifts}}

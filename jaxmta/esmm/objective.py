@@ -17,6 +17,12 @@ def ctcvr_logit(ctr_logit: Float[ArrayLike, "*rows"], cvr_logit: Float[ArrayLike
     return -jnp.logaddexp(jnp.logaddexp(against_click, against_conversion), against_click + against_conversion)
 
 
+def seen_logit(cvr_logit: Float[ArrayLike, "*rows"], maturity: Float[ArrayLike, "*rows"]) -> Float[Array, "*rows"]:
+    """The logit of pCVR x `maturity`: the chance that a click converts, and soon enough to have been seen."""
+    margin = jnp.finfo(jnp.result_type(maturity)).eps
+    return ctcvr_logit(cvr_logit, jax.scipy.special.logit(jnp.clip(maturity, margin, 1 - margin)))
+
+
 def loss(
     ctr_logit: Float[ArrayLike, "*rows"],
     cvr_logit: Float[ArrayLike, "*rows"],

@@ -71,20 +71,28 @@ def regress(rows: Batch, encoder: Encoder, earlier: Regression | None = None) ->
     groups = _Groups(np.repeat(np.arange(len(sizes)), sizes), is_binned)
     starts = [earlier and Regression(*(part[:, task] for part in earlier)) for task in range(2)]
     clicked, weight = rows.click, rows.weight.astype(float)
-    clicks = _Task(matrix, np.zeros(len(clicked)), clicked, weight)
+    clicks = _Task(matrix, np.zeros(len(clicked)), clicked, weight, np.ones(len(clicked)))
     ctr = clicks.fit(groups, starts[0])
     # What makes a click likely often makes a conversion so, and clicks are many.
     lent = clicks.left_out_logits(ctr)[clicked] - ctr.weights[-1]
-    cvr = _Task(matrix[clicked], lent, rows.conversion[clicked], weight[clicked]).fit(groups, starts[1])
+    conversions = _Task(matrix[clicked], lent, rows.conversion[clicked], weight[clicked], rows.seen[clicked])
+    cvr = conversions.fit(groups, starts[1])
     return Regression(*map(np.column_stack, zip(ctr, cvr, strict=True)))
 
 
 class _Task:
-    """One weighted logistic regression, on the rows of `design` and one more input."""
+    """One weighted logistic regression, on the rows of `design` and one more input.
 
-    def __init__(self, matrix: sparse.csr_array, lent: np.ndarray, outcome: np.ndarray, weight: np.ndarray) -> None:
+    `seen` is the chance that a row's outcome would have shown by now. Below 1, a no may yet turn into a yes.
+    """
+
+    def __init__(
+        self, matrix: sparse.csr_array, lent: np.ndarray, outcome: np.ndarray, weight: np.ndarray, seen: np.ndarray
+    ) -> None:
         self.inputs = sparse.hstack([matrix[:, :-1], sparse.csr_array(lent[:, None]), matrix[:, -1:]], format="csr")
         self.squares, self.outcome, self.weight = self.inputs.power(2), outcome, weight
+        self.watched, self.pending = weight * seen, np.flatnonzero(~outcome & (seen < 1))
+        self.log_survival = np.log1p(-seen[self.pending])
 
     def left_out_logits(self, fitted: Regression) -> np.ndarray:
         """About what each row's logit would be had the fit not seen that row, as it has not seen new ones."""
@@ -107,7 +115,15 @@ class _Task:
     def _precision(self, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """The diagonal of the penalised loss's Hessian."""
         chance = expit(self.inputs @ weights)
-        return (self.weight * chance * (1 - chance)) @ self.squares + 1 / variances + 1e-9
+        return (self.watched * chance * (1 - chance)) @ self.squares + 1 / variances + 1e-9
+
+    def _losses(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's loss, and its slope in the logit."""
+        losses, errors = np.logaddexp(0, logits) - self.outcome * logits, expit(logits) - self.outcome
+        later = logits[self.pending] + self.log_survival
+        losses[self.pending] -= np.logaddexp(0, later)
+        errors[self.pending] -= expit(later)
+        return losses, errors
 
     def _solve(self, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """L-BFGS from these weights, in units in which each has a curvature near 1."""
@@ -116,8 +132,9 @@ class _Task:
         def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             weights = scaled * scale
             logits, pull = self.inputs @ weights, weights / variances
-            loss = (self.weight * (np.logaddexp(0, logits) - self.outcome * logits)).sum() + (weights * pull).sum() / 2
-            return loss, scale * ((self.weight * (expit(logits) - self.outcome)) @ self.inputs + pull)
+            losses, errors = self._losses(logits)
+            loss = (self.weight * losses).sum() + (weights * pull).sum() / 2
+            return loss, scale * ((self.weight * errors) @ self.inputs + pull)
 
         options = {"maxiter": _STEPS, "ftol": 1e-7}
         return (

@@ -9,9 +9,20 @@ import polars as pl
 
 from jaxmta import features, tables
 from jaxmta.errors import DataError
-from jaxmta.esmm import scoring
+from jaxmta.esmm import judging, scoring
 from jaxmta.esmm.dataset import to_batch
-from jaxmta.esmm.impressions import Impressions, Labels, Piece, Summary, one_name, open_tables, pieces_like, to_piece
+from jaxmta.esmm.impressions import (
+    Impressions,
+    Labels,
+    Maturity,
+    Piece,
+    Summary,
+    labelled_tables,
+    one_name,
+    open_tables,
+    pieces_like,
+    to_piece,
+)
 from jaxmta.esmm.network import ESMM, Params
 from jaxmta.esmm.options import Network
 from jaxmta.esmm.training import Batch
@@ -32,6 +43,7 @@ class Fit:
         history: by epoch, the towers' mean loss in training and on validation, and their AUCs on validation.
             Epoch 0 is the untrained network.
         validation: the table of `evaluate` on the validation rows, which also chose the epoch and the shares.
+        calibration: the table of `calibration` on those rows.
     """
 
     params: Params
@@ -46,6 +58,7 @@ class Fit:
     best_epoch: int
     history: pl.DataFrame
     validation: pl.DataFrame
+    calibration: pl.DataFrame
     warnings: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -55,6 +68,10 @@ class Fit:
     @property
     def model(self) -> ESMM:
         return self.network.module(len(self.params["params"]["table"]["embedding"]))
+
+    def maturity(self, log: Impressions) -> Maturity | None:
+        """This model's `Impressions.maturity` for a log. ESMM alone knows nothing of delays."""
+        return None
 
 
 def predict(fit: Fit, source: "tables.Source | Impressions", **options: Unpack[tables.Options]) -> pl.DataFrame:
@@ -85,17 +102,37 @@ def evaluate(
         user: a column of user ids. It adds `grouped_auc`, the mean of each user's own AUC weighted by their rows,
             and `users`, the number who have both outcomes and so an AUC. Rows with an empty id are nobody's.
     """
+    return judging.score_table(*_scored(fit, source, user, **options))
+
+
+def calibration(
+    fit: Fit, source: "tables.Source | Impressions | None" = None, **options: Unpack[tables.Options]
+) -> pl.DataFrame:
+    """The predicted beside the observed rate, for each `task` of `evaluate`, in up to ten quantile bins.
+
+    Without a source it is that of the fit's validation rows. `share` is the bin's part of the task's weight, and `low`
+    to `high` is a 90% interval of the `observed` rate.
+    """
+    check_fit(fit)
+    return fit.calibration if source is None else judging.calibration_table(_scored(fit, source, None, **options)[0])
+
+
+def _scored(
+    fit: Fit, source: "tables.Source | Impressions", user: str | None, **options: Unpack[tables.Options]
+) -> tuple[judging.Scored, np.ndarray | None]:
+    """The rows' logits and labels, and a number for each one's user if a column is named."""
     check_fit(fit)
     users: list[np.ndarray] = []
+    maturity = fit.maturity(source) if isinstance(source, Impressions) else None
 
     def batches() -> Iterator[Batch]:
         for piece, ids in _with_users(fit, source, user, **options):
             if ids is not None:
                 users.append((ids.levels.hash().to_numpy() * (ids.levels != EMPTY).to_numpy())[ids.codes])
-            yield to_batch(fit.encoder, piece)
+            yield to_batch(fit.encoder, piece, maturity)
 
-    scored = scoring.score_batches(fit.model, fit.params, batches())
-    return scoring.score_table(scored, np.concatenate(users) if users else None)
+    scored = judging.score_batches(fit.model, fit.params, batches())
+    return scored, np.concatenate(users) if users else None
 
 
 def check_fit(fit: Fit) -> None:
@@ -116,6 +153,5 @@ def _with_users(
             f"user={user!r} is not a categorical feature, so esmm.read kept no such column. Pass the table."
         )
     else:
-        others = *labels[:2], one_name(user, "user")
-        for table in open_tables(source, fields, others, tables.names(labels.weight, "weight"), **options):
+        for table in labelled_tables(source, fields, labels, one_name(user, "user"), **options):
             yield to_piece(table, fields, labels), features.read(table, features.Fields((user,))).categories[0]

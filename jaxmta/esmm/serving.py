@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxmta import compiling, padding
 from jaxmta.errors import DataError
-from jaxmta.esmm import loops, scoring
+from jaxmta.esmm import scoring, stacks
 from jaxmta.esmm.results import Fit, check_fit
 from jaxmta.features import Encoded, Encoder
 from jaxmta.records import record
@@ -120,7 +120,7 @@ def _padded(features: Encoded, size: int) -> list[np.ndarray]:
     ]
     if features.items is None:
         return arrays
-    room = loops.room_for(len(features.items), _LEAST_ITEMS_A_LIST * size * features.lengths.shape[1])
+    room = stacks.room_for(len(features.items), _LEAST_ITEMS_A_LIST * size * features.lengths.shape[1])
     return [
         *arrays,
         padding.pad(features.items.astype(np.int32), room),

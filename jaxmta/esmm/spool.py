@@ -1,13 +1,13 @@
-"""Holding more data than memory can, and fetching the next part while the last is in use."""
+"""Holding more data than memory can."""
 
 import pickle
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from jaxmta import threads
 from jaxmta.errors import DataError
 
 Part = TypeVar("Part")
@@ -21,11 +21,13 @@ class Spool(Generic[Part]):
     The file has no name, so no other program writes what is unpickled here, and not even a kill leaves it behind.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, parts: Iterable[Part] = ()) -> None:
         self._file = tempfile.SpooledTemporaryFile(MEMORY)  # noqa: SIM115
         self._starts: list[int] = []
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
+        for part in parts:
+            self.append(part)
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -36,7 +38,7 @@ class Spool(Generic[Part]):
             return pickle.load(self._file)
 
     def __iter__(self) -> Iterator[Part]:
-        return ahead(map(self.__getitem__, range(len(self))))
+        return threads.ahead(map(self.__getitem__, range(len(self))))
 
     def append(self, part: Part) -> None:
         try:
@@ -48,13 +50,3 @@ class Spool(Generic[Part]):
                 f"the log cannot be written to {tempfile.gettempdir()} ({error.strerror}). "
                 "Set TMPDIR to a folder on a disk with more room."
             ) from error
-
-
-def ahead(parts: Iterable[Part]) -> Iterator[Part]:
-    """The same parts, each made in another thread while the one before it is in use."""
-    remaining = iter(parts)
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, remaining, None)
-        while (part := coming.result()) is not None:
-            coming = thread.submit(next, remaining, None)
-            yield part

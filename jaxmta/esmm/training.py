@@ -12,23 +12,39 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxmta.esmm.adagrad import Table, start_table, update_table
 from jaxmta.esmm.folding import Folding, split_features, split_tower
 from jaxmta.esmm.network import ESMM, Logits, Params, by_field, lookups
-from jaxmta.esmm.objective import inverse_propensity_loss, loss
+from jaxmta.esmm.objective import inverse_propensity_loss, loss, seen_logit
 from jaxmta.features import Encoded
 
 EMBEDDING_RATE = 0.05
 
 
 class Batch(NamedTuple):
-    """Impressions with their labels. A row of weight 0 is padding."""
+    """Impressions with their labels. A row of weight 0 is padding.
+
+    Where conversions are still arriving, `maturity` is each row's chance that one would have been seen by now.
+    """
 
     features: Encoded
     click: Any
     conversion: Any
     weight: Any
+    maturity: Any = None
+
+    @property
+    def seen(self) -> np.ndarray:
+        """`maturity` on the host, which is 1 for rows whose conversions are final."""
+        return np.ones(len(self.click), np.float32) if self.maturity is None else self.maturity
 
     def take(self, rows: np.ndarray) -> "Batch":
         """The rows that an index array picks, on the host."""
-        return Batch(self.features.take(rows), *(labels[rows] for labels in self[1:]))
+        return self._with(self.features.take(rows), rows)
+
+    def cut(self, edges: np.ndarray) -> "list[Batch]":
+        """Views of the rows from each edge up to the next."""
+        return list(map(self._with, self.features.cut(edges), map(slice, edges[:-1], edges[1:])))
+
+    def _with(self, features: Encoded, rows: np.ndarray | slice) -> "Batch":
+        return Batch(features, *(None if labels is None else labels[rows] for labels in self[1:]))
 
 
 class Objective(NamedTuple):
@@ -38,16 +54,21 @@ class Objective(NamedTuple):
         kept: the share of unclicked rows that the batches were drawn from. That multiplies a click's odds by
             1 / kept and leaves the CVR as it is. The loss allows for it, so the logits stay those of the whole log.
         inverse_propensity: how much of `inverse_propensity_loss` to add, with the cap `max_weight`.
+        balance: multiplies the gradient in the CVR logit, and changes neither the loss nor where it is least.
+            Conversions are rarer than clicks, so without it they hardly move the embeddings that both share.
     """
 
     kept: Float[ArrayLike, ""] = 1.0
     inverse_propensity: Float[ArrayLike, ""] = 0.0
     max_weight: Float[ArrayLike, ""] = 100.0
+    balance: Float[ArrayLike, ""] = 1.0
 
     def __call__(self, logits: Logits, batch: Batch) -> Float[Array, "rows"]:
         labels = batch.click, batch.conversion
-        debiasing = inverse_propensity_loss(*logits, *labels, self.max_weight)
-        return loss(logits.ctr - jnp.log(self.kept), logits.cvr, *labels) + self.inverse_propensity * debiasing
+        cvr = logits.cvr + (self.balance - 1) * (logits.cvr - jax.lax.stop_gradient(logits.cvr))
+        cvr = cvr if batch.maturity is None else seen_logit(cvr, batch.maturity)
+        debiasing = inverse_propensity_loss(logits.ctr, cvr, *labels, self.max_weight)
+        return loss(logits.ctr - jnp.log(self.kept), cvr, *labels) + self.inverse_propensity * debiasing
 
 
 _PLAIN = Objective()
@@ -66,6 +87,15 @@ class State(NamedTuple):
     def params(self) -> Params:
         """What to predict with: the table, and the towers averaged over their recent steps."""
         return {"params": {"table": {"embedding": self.table.rows}, **self.average}}
+
+
+class Gradients(NamedTuple):
+    """A batch's summed loss, and its gradient in the towers and in the table's rows at each of `indices`."""
+
+    total: Float[Array, ""]
+    towers: Params
+    indices: tuple[Int[Array, "..."], ...]
+    vectors: tuple[Float[Array, "... embedding"], ...]
 
 
 def start(params: Params, optimizer: optax.GradientTransformation) -> State:
@@ -90,6 +120,14 @@ def step(
     the state, or the table is copied at each step. `objective` may be any function of the logits and the batch
     that gives a loss a row. With `folding`, the batch must come from `reorder`.
     """
+    found = gradients(model, state, batch, objective, folding)
+    return update(optimizer, state, found, len(batch.click), embedding_rate), found.total
+
+
+def gradients(
+    model: ESMM, state: State, batch: Batch, objective: Callable[[Logits, Batch], Array], folding: Folding | None
+) -> Gradients:
+    """The half of a step that reads the rows, and that devices can share."""
     features, ids = (batch.features, None) if folding is None else split_features(folding, batch.features)
     indices: tuple[Any, ...] = lookups(features) if folding is None else (*lookups(features), folding.rows)
 
@@ -105,11 +143,22 @@ def step(
 
     vectors = tuple(state.table.rows[index] for index in indices)
     total, (for_towers, for_vectors) = jax.value_and_grad(total_loss, (0, 1))(state.towers, vectors)
-    mean_gradient = optax.tree.scale(1 / len(features.indices), for_towers)
+    return Gradients(total, for_towers, indices, for_vectors)
+
+
+def update(
+    optimizer: optax.GradientTransformation,
+    state: State,
+    found: Gradients,
+    batch_size: int,
+    embedding_rate: Float[ArrayLike, ""],
+) -> State:
+    """The half of a step that moves the weights."""
+    mean_gradient = optax.tree.scale(1 / batch_size, found.towers)
     updates, optimizer_state = optimizer.update(mean_gradient, state.optimizer_state, state.towers)
     towers = optax.apply_updates(state.towers, updates)
-    table = update_table(state.table, indices, for_vectors, embedding_rate)
-    return State(table, towers, optimizer_state, _average(state, towers), state.steps + 1), total
+    table = update_table(state.table, found.indices, found.vectors, embedding_rate)
+    return State(table, towers, optimizer_state, _average(state, towers), state.steps + 1)
 
 
 def _average(state: State, towers: Params) -> Params:

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxmta.simulate._clicks import clicks
+    from jaxmta.simulate._delayed_impressions import delayed_impressions
     from jaxmta.simulate._impressions import impressions
     from jaxmta.simulate._journeys import journeys
+    from jaxmta.simulate._late_market import late_market
     from jaxmta.simulate._market import market
     from jaxmta.simulate._varied_market import varied_market
 
-__all__ = ["clicks", "impressions", "journeys", "market", "varied_market"]
+__all__ = ["clicks", "delayed_impressions", "impressions", "journeys", "late_market", "market", "varied_market"]
 
 
 def __getattr__(name: str) -> Any:

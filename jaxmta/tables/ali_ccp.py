@@ -28,6 +28,10 @@ def read(skeleton: str | os.PathLike[str], common: str | os.PathLike[str]) -> It
     """The impressions in pieces, with `click`, `conversion`, the `WEIGHTS`, and each field's ids joined by `|`."""
     shared = pl.concat(_rows(common, _COMMON))
     _refuse(shared, ~shared["common"].is_first_distinct(), common, "repeats the id of an earlier row")
+    return _joined(skeleton, common, shared)
+
+
+def _joined(skeleton: str | os.PathLike[str], common: str | os.PathLike[str], shared: pl.DataFrame) -> Iterator[Table]:
     for own in _rows(skeleton, _SKELETON):
         rows = own.join(shared, on="common", how="left", suffix=" shared", maintain_order="left")
         _refuse(rows, rows["row shared"].is_null(), skeleton, f"names common features that {Path(common).name} lacks")

@@ -26,7 +26,7 @@ def test_the_two_files_are_joined_in_the_skeletons_order(paths, opening, ending)
     for path in paths:
         path.write_bytes((opening + path.read_text().replace("\n", ending)).encode())
     log = esmm.read_ali_ccp(*paths)
-    ((columns, click, conversion, _),) = log.pieces
+    ((columns, click, conversion, *_),) = log.pieces
     single = dict(zip(log.fields.categorical, columns.categories, strict=True))
     lists = dict(zip(log.fields.lists, columns.lists, strict=True))
     assert (click.tolist(), conversion.tolist()) == ([False, True, True], [False, True, False])

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 
 from jaxmta import esmm
-from jaxmta.esmm import adagrad, folding, loops
+from jaxmta.esmm import adagrad, folding, loops, stacks
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 
@@ -148,7 +148,7 @@ def test_a_very_long_list_pads_its_own_batch_alone_and_every_row_is_trained_on_o
     features = esmm.Encoded(
         np.arange(1000)[:, None], np.zeros((1000, 0)), np.arange(1000).repeat(lengths[:, 0]), lengths
     )
-    calls = loops.Trainer(MODEL, 32)._calls(esmm.Batch(features, *np.ones((3, 1000))))
+    calls = stacks.stack(esmm.Batch(features, *np.ones((3, 1000))), 32)
     batches = [jax.tree.map(lambda part: part[at], stack) for stack, steps in calls for at in range(steps)]  # noqa: B023
     assert [len(batch.features.items) for batch in batches] == [384] * 15 + [6144] + [384] * 16
     assert np.hstack([batch.features.indices[batch.weight > 0, 0] for batch in batches]).tolist() == [*range(1000)]
