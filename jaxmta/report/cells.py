@@ -34,7 +34,7 @@ def _cells(frame: pl.DataFrame, column: Column) -> Cells:
         return Cells(column.heading, False, texts, [""] * len(frame))
     scale, sign = (100, "%") if column.kind == "percent" else (1, "")
     values = frame[column.name].cast(pl.Float64) * scale
-    decimals = max(_decimals(values), 1) if sign else _decimals(values)
+    decimals = max(_decimals(values) - 1, 1) if sign else _decimals(values)
 
     def text(value: float | None) -> str:
         if value is None or math.isnan(value):

@@ -12,7 +12,14 @@ from jaxmta import atomic
 from jaxmta.errors import DataError, FitWarning
 from jaxmta.report import cells, page, svg
 
-_FAMILIES = ("attribution", "budget", "delay", "esmm", "mmm")
+_PAGES = {  # by family; each is imported when it is first needed, so that attribution's reports do not wait for JAX
+    "attribution": ("credit", "comparison", "stability"),
+    "budget": ("budget",),
+    "combine": ("combine",),
+    "delay": ("delay",),
+    "esmm": ("esmm",),
+    "mmm": ("mmm", "validation"),
+}
 
 
 def html(result: object, *, data: object = None, title: str | None = None) -> str:
@@ -39,8 +46,8 @@ def write(result: object, path: str | os.PathLike[str], *, data: object = None, 
 def _describe(result: object, data: object) -> page.Page:
     """The page, with any warning that `data` gives rise to."""
     for kind in type(result).__mro__:
-        if (family := kind.__module__.removeprefix("jaxmta.").partition(".")[0]) in _FAMILIES:
-            importlib.import_module(f"jaxmta.report.pages.{family}")
+        for name in _PAGES.get(kind.__module__.removeprefix("jaxmta.").partition(".")[0], ()):
+            importlib.import_module(f"jaxmta.report.pages.{name}")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FitWarning)
         content = page.describe(result, data)

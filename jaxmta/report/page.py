@@ -38,6 +38,9 @@ class Column(NamedTuple):
     ends: tuple[str, str] | None = None
 
 
+CHANNEL, RANGE = Column("Channel", "channel", "text"), ("low", "high")
+
+
 class Table(NamedTuple):
     title: str
     caption: str
@@ -75,7 +78,7 @@ def describe(result: object, data: object) -> Page:
     """The page for a result. Each module of `pages` registers its family's."""
     raise DataError(
         f"a {type(result).__name__} has no report. Pass a result: a credit, comparison or stability; a delay, ESMM "
-        "or media mix fit; a validation; or a plan."
+        "or media mix fit; a validation; a plan; or a join's returns."
     )
 
 

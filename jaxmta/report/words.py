@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from jaxmta.display import digits
 
@@ -36,23 +37,30 @@ def exact(value: float) -> str:
     return _trimmed(value, 3)
 
 
-def between(low: float, high: float) -> str:
-    """An interval, with enough digits to tell its ends apart."""
-    significant = precision(low, high)
-    return f"{about(low, significant)} to {about(high, significant)}"
+class Range(NamedTuple):
+    """An estimate and its 90% interval, with no more digits than the interval's width bears out."""
 
+    mean: float
+    low: float
+    high: float
 
-def precision(low: float, high: float) -> int:
-    """The significant digits for an estimate with this interval: three, or more if they would hide its width."""
-    width, size = high - low, max(abs(low), abs(high))
-    return (
-        min(max(math.floor(math.log10(size)) - math.floor(math.log10(width)) + 2, 3), 7) if 0 < width < math.inf else 3
-    )
+    @property
+    def figure(self) -> str:
+        return self._rounded(self.mean)
 
+    @property
+    def span(self) -> str:
+        return f"{self._rounded(self.low)} to {self._rounded(self.high)}"
 
-def estimate(mean: float, low: float, high: float, unit: str = "") -> str:
-    """A figure, what it counts, and its interval."""
-    return f"{about(mean, precision(low, high))}{unit and ' '}{unit} (90% range: {between(low, high)})"
+    def phrase(self, unit: str = "") -> str:
+        """The figure, what it counts, and its interval."""
+        return f"{self.figure}{unit and ' '}{unit} (90% range: {self.span})"
+
+    def _rounded(self, value: float) -> str:
+        width = self.high - self.low
+        if not (0 < width < math.inf and 0 < abs(value) < math.inf):
+            return about(value)
+        return about(value, min(max(_place(value) - _place(width) + 2, 2), 7))
 
 
 def percent(share: float, significant: int = 2) -> str:
@@ -102,6 +110,10 @@ def named(names: Sequence[object], most: int = 5) -> str:
 def sentence(message: str) -> str:
     """A warning, which starts in lower case, as a sentence."""
     return message[:1].upper() + message[1:]
+
+
+def _place(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
 
 
 def _trimmed(value: float, significant: int) -> str:

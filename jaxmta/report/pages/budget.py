@@ -5,13 +5,13 @@ from functools import partial
 import polars as pl
 
 from jaxmta import budget, mmm
-from jaxmta.report.page import Chart, Column, Doubt, Page, Table, describe, refuse_data, warned
+from jaxmta.report.page import CHANNEL, Chart, Column, Doubt, Page, Table, describe, refuse_data, warned
 from jaxmta.report.pages import market
 from jaxmta.report.plots.budget import draw_frontier, plot_plan
-from jaxmta.report.words import about, between, change, counted, estimate, listed, named, percent, quoted
+from jaxmta.report.words import Range, about, change, counted, listed, named, percent, quoted
 
 _NOTICED = 1e-3  # of the total: a smaller move is not worth a word
-_CHANNEL, _GEO = Column("Channel", "channel", "text"), Column("Region", "geo", "text")
+
 _SPEND = [
     Column("Current mix", "current_spend"),
     Column("Plan", "spend"),
@@ -29,7 +29,7 @@ def _plan(plan: budget.Plan, data: object) -> Page:
     kpi, returns = quoted(fit.data.kpi_column), market.Returns(fit.data, plan.roas.mean)
     periods, start = counted(len(plan.spend), market.period(fit.data)), fit.data.calendar.label(len(fit.data))
     own = [message for message in plan.warnings if not message.endswith(fit.warnings)]
-    frontier = budget.frontier_around(plan)
+    frontier, (headline, *moves) = budget.frontier_around(plan), _moves(plan, table, periods)
     compared = "The current mix is the recent split between channels, scaled to this plan’s total."
     charts = [Chart("The plan beside the current mix", compared, partial(plot_plan, table))]
     if len(frontier) > 1:
@@ -41,15 +41,16 @@ def _plan(plan: budget.Plan, data: object) -> Page:
         question="Where should the next budget go?",
         about=f"A plan for {market.scope(fit.data)} over {periods} from {start}, from a media mix model of {kpi}.",
         answer=[
-            *_moves(plan, table, periods),
-            f"The plan should add {estimate(*plan.incremental, unit=f'to {kpi}')}. Each {returns.spend:,} spent "
-            f"should add {returns(*plan.roas)}{' to revenue' * returns.in_revenue}.",
-            *_gain(plan),
+            f"{headline} {_verdict(plan)}",
+            *moves,
+            _gain(plan),
+            f"In all, the plan should add {Range(*plan.incremental).phrase(f'to {kpi}')}. Each {returns.spend:,} spent "
+            f"should add {returns(plan.roas._asdict()).phrase('to revenue' * returns.in_revenue)}.",
         ],
         figures={
             "to spend": about(plan.total),
-            f"expected to be added to {kpi}": about(plan.incremental.mean),
-            "against the current mix": change(plan.incremental.mean, plan.incremental.mean - plan.gain.mean, 1),
+            f"expected to be added to {kpi}": Range(*plan.incremental).figure,
+            "against the current mix": _relative_gain(plan),
             "chance that it beats the current mix": _chance(plan),
         },
         usable=plan.converged and fit.converged,
@@ -92,21 +93,30 @@ def _moves(plan: budget.Plan, table: pl.DataFrame, periods: str) -> list[str]:
     ]
 
 
-def _gain(plan: budget.Plan) -> list[str]:
-    gain = plan.gain
+def _relative_gain(plan: budget.Plan) -> str:
+    return change(plan.incremental.mean, plan.incremental.mean - plan.gain.mean, decimals=1)
+
+
+def _verdict(plan: budget.Plan) -> str:
+    gain = _relative_gain(plan)
+    if gain == "0%":
+        return "It should do about as well as the current mix."
+    return (
+        f"Expect it to add {gain.lstrip('+-')} {'more' if plan.gain.mean > 0 else 'less'} than the current mix would."
+    )
+
+
+def _gain(plan: budget.Plan) -> str:
+    gain, kpi = plan.gain, quoted(plan.brief.fit.data.kpi_column)
     if max(abs(gain.low), abs(gain.high)) <= 1e-6 * abs(plan.incremental.mean):
-        return ["That is the same as the current mix would add."]
-    found = [
-        f"That is {about(abs(gain.mean))} {'more' if gain.mean >= 0 else 'less'} than the current mix would add with "
-        f"the same money (90% range of the difference: {between(gain.low, gain.high)})."
-    ]
+        return ""
     if gain.mean < 0:
-        found.append(
+        return (
+            f"With the same money, the current mix would add {Range(-gain.mean, -gain.high, -gain.low).phrase(f'more to {kpi}')}. "
             "A plan can expect less if it must keep to limits that the current mix breaks, or is made to be safe."
         )
-    elif gain.low < 0:
-        found.append("The range includes a loss, so the plan is not sure to do better.")
-    return [" ".join(found)]
+    risk = " The range includes a loss, so the plan is not sure to do better." * (gain.low < 0)
+    return f"With the same money, it should add {Range(*gain).phrase(f'more to {kpi}')}.{risk}"
 
 
 def _chance(plan: budget.Plan) -> str:
@@ -133,11 +143,11 @@ def _binding(plan: budget.Plan) -> list[str]:
 
 def _tables(plan: budget.Plan, table: pl.DataFrame, kpi: str) -> list[Table]:
     caption = f"Spend over all the periods, and what it should add to {kpi}."
-    tables = [Table("By channel", caption, table, [_CHANNEL, *_SPEND])]
+    tables = [Table("By channel", caption, table, [CHANNEL, *_SPEND])]
     if plan.brief.fit.data.geos:
         summed = "spend", "current_spend", "incremental", "current_incremental"
         by_geo = plan.table(by="geo").group_by("geo", maintain_order=True).agg(pl.sum(*summed))
-        tables.append(Table("By region", caption, _with_change(by_geo), [_GEO, *_SPEND]))
+        tables.append(Table("By region", caption, _with_change(by_geo), [Column("Region", "geo", "text"), *_SPEND]))
     sides = {"upper": "At its most", "lower": "At its least", "fixed": "Fixed"}
     binding = plan.constraints.drop_nulls("binds").with_columns(pl.col("binds").replace(sides))
     limits = [Column("Limit", "constraint", "text"), Column("Held", "binds", "text"), Column("Spend", "spend")]

@@ -10,7 +10,7 @@ from jaxmta import delay
 from jaxmta.errors import DataError
 from jaxmta.report.page import Chart, Column, Page, Table, describe, warned
 from jaxmta.report.plots.delay import plot_delay, plot_nowcast
-from jaxmta.report.words import about, between, counted, duration, estimate, exact, percent, precision
+from jaxmta.report.words import Range, about, counted, duration, exact, percent
 
 _ERRORS_IN_90 = 1.645
 _MOST_EFFECTS = 30
@@ -69,22 +69,23 @@ def _from_clicks(fit: delay.Fit, clicks: delay.Clicks, end: str) -> dict[str, An
     whole, period = delay.nowcast(fit, clicks, period=None).row(0, named=True), _period(clicks)
     by_date, curve = delay.nowcast(fit, clicks, period=period), delay.curve(fit, clicks)
     count, seen, expected = whole["clicks"], whole["observed"], whole["expected"]
-    more = [whole[name] - seen for name in ("expected", "low", "high")]
+    more = Range(*(whole[name] - seen for name in ("expected", "low", "high")))
     answer = [
         f"The {counted(count, 'click')} have brought {counted(seen, 'conversion')} so far. Expect about "
-        f"{estimate(*more, unit='more')}.",
+        f"{more.phrase('more')}.",
         f"That takes the conversion rate from {percent(seen / count, 3)} now to {percent(expected / count, 3)} {end}.",
     ]
     figures = {
         "conversions so far": exact(seen),
-        f"expected {end}": about(expected, precision(whole["low"], whole["high"])),
+        f"expected {end}": Range(expected, whole["low"], whole["high"]).figure,
         "expected conversion rate": percent(expected / count, 3),
     }
     if whole.get("cost") and seen:
-        figures["expected cost per conversion"] = about(whole["cpa"])
+        cost = Range(whole["cpa"], whole["cpa_low"], whole["cpa_high"])
+        figures["expected cost per conversion"] = cost.figure
         answer.append(
             f"A conversion seems to cost {about(whole['cost'] / seen)} now. Once the late ones are in, it should "
-            f"cost {about(whole['cpa'])} (90% range: {between(whole['cpa_low'], whole['cpa_high'])})."
+            f"cost {cost.phrase()}."
         )
     columns = [
         Column(f"{period.capitalize()} of the click", "date", "text"),
@@ -134,7 +135,7 @@ def _evidence(fit: delay.Fit) -> list[str]:
     beyond = (
         f"About {percent(fit.extrapolated)} of the conversions expected would take longer, and rest on the model alone."
     )
-    chosen = f", the best of {len(fit.candidates)} shapes on clicks that were held out" * (len(fit.candidates) > 1)
+    chosen = f", chosen from {len(fit.candidates)} shapes on clicks that were held out" * (len(fit.candidates) > 1)
     return [
         watched + (beyond if fit.extrapolated >= 0.001 else "Almost no conversion is expected to take longer."),
         f"Delays are modelled as {_SHAPES.get(fit.distribution, fit.distribution)}{chosen}.",
@@ -163,7 +164,10 @@ def _effects(fit: delay.Fit) -> Table:
     cut = f" These are the clearest {_MOST_EFFECTS} of {len(values):,}." * (len(values) > _MOST_EFFECTS)
     caption = f"As multiples of the average click’s, with all else equal: 2 is twice the odds, or twice as quick.{cut}"
     return Table(
-        "Which clicks convert more, and sooner", caption, values.head(_MOST_EFFECTS).with_columns(**ratios), columns
+        "Which clicks convert more, and sooner",
+        caption,
+        values.head(_MOST_EFFECTS).sort("feature", -pl.col("logit")).with_columns(**ratios),
+        columns,
     )
 
 

@@ -29,7 +29,7 @@ _SCORES = [
 @describe.register
 def _fit(fit: esmm.Fit, data: object) -> Page:
     scores = fit.validation if data is None else esmm.evaluate(fit, data)
-    bins, summary = esmm.calibration(fit, data), fit.summary
+    bins, summary, weighted = esmm.calibration(fit, data), fit.summary, fit.labels.weight is not None
     click, converting, both = (scores.filter(task=task).row(0, named=True) for task in TASKS)
     rows = counted(click["rows"], "held-out impression" if data is None else "test impression")
     ranked = {
@@ -46,12 +46,12 @@ def _fit(fit: esmm.Fit, data: object) -> Page:
         f"{counted(summary.clicks, 'click')} and {counted(summary.conversions, 'conversion')}.",
         answer=[
             _ranking(both, click),
-            f"On {rows} it predicted {exact(click['predicted'])} clicks, and there were {exact(click['observed'])}. "
+            f"On {rows}{', each counted by its weight,' * weighted} it predicted {exact(click['predicted'])} clicks, and there were {exact(click['observed'])}. "
             f"It predicted {exact(both['predicted'])} conversions, and there were {exact(both['observed'])}.",
             *_spread(bins.filter(task="ctcvr")),
         ],
         figures=ranked,
-        doubts=[*warned(fit.warnings), *_doubts(click, both)],
+        doubts=[*warned(fit.warnings), *_doubts(click, both, weighted)],
         evidence=[
             f"The scores come from {rows}, which also chose when to stop training. They flatter the model a little: "
             "rows from later dates are a fairer test."
@@ -100,23 +100,23 @@ def _spread(bins: pl.DataFrame) -> list[str]:
     if len(bins) < 2 or not bins["observed"].sum():
         return []
     low, high = (bins.sort("predicted").row(end, named=True) for end in (0, -1))
-    least, most = (percent(row["rows"] / bins["rows"].sum()) for row in (low, high))
+    least, most = (percent(row["share"]) for row in (low, high))
     return [
         f"Of the {most} of impressions that it rated highest, {percent(high['observed'])} converted. Of the {least} "
         f"that it rated lowest, {percent(low['observed'])} did."
     ]
 
 
-def _doubts(click: dict[str, Any], both: dict[str, Any]) -> list[Doubt]:
+def _doubts(click: dict[str, Any], both: dict[str, Any], weighted: bool) -> list[Doubt]:
     """Scores that rest on little, and totals that are off by a tenth and by over three times what chance explains."""
     doubts = []
-    if both["observed"] < _FEW_CONVERSIONS:
+    if both["observed"] < _FEW_CONVERSIONS and not weighted:
         doubts.append(
             Doubt(f"The scores for conversions rest on only {exact(both['observed'])} of them, so they are rough.")
         )
     for noun, row in (("clicks", click), ("conversions", both)):
         gap = abs(row["predicted"] - row["observed"])
-        if row["observed"] and gap > max(0.1 * row["observed"], 3 * row["predicted"] ** 0.5):
+        if row["observed"] and gap > max(0.1 * row["observed"], 0 if weighted else 3 * row["predicted"] ** 0.5):
             doubts.append(
                 Doubt(f"It predicts {about(row['calibration'])} times as many {noun} as there were in these rows.")
             )

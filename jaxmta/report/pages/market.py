@@ -1,10 +1,11 @@
 """What the reports of a media mix fit and of a plan both say: the market, a return's units, and the fit's doubts."""
 
 import math
+from collections.abc import Mapping
 
 from jaxmta import mmm
 from jaxmta.report.page import Doubt, warned
-from jaxmta.report.words import about, between, counted, precision, quoted, sentence
+from jaxmta.report.words import Range, counted, quoted, sentence
 
 NOT_AN_EXPERIMENT = (
     "This is a model of past data, not an experiment. Where spend rose because demand did, it credits the spend."
@@ -47,10 +48,9 @@ class Returns:
         self.of = "revenue" if self.in_revenue else quoted(data.kpi_column)
         self.spend = 10 ** math.ceil(-math.log10(usual)) if 0 < usual < 0.1 and not self.in_revenue else 1
 
-    def __call__(self, mean: float, low: float, high: float) -> str:
-        """A return with its interval."""
-        mean, low, high = (self.spend * value for value in (mean, low, high))
-        return f"{about(mean, precision(low, high))} (90% range: {between(low, high)})"
+    def __call__(self, row: Mapping[str, float]) -> Range:
+        """The return in a row with a mean, low and high."""
+        return Range(*(self.spend * row[name] for name in Range._fields))
 
     @property
     def label(self) -> str:

@@ -1,4 +1,4 @@
-"""The reports of a media mix fit, and of its forecasts of periods that it had not seen."""
+"""The report of a media mix fit."""
 
 from functools import partial
 from typing import Any
@@ -7,16 +7,15 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from jaxmta import mmm
-from jaxmta.report.page import Chart, Column, Doubt, Draw, Page, Table, describe, refuse_data, warned
+from jaxmta.report.page import CHANNEL, RANGE, Chart, Column, Draw, Page, Table, describe, refuse_data
 from jaxmta.report.pages import market
-from jaxmta.report.plots.contributions import against_actual, plot_areas, plot_fit, plot_waterfall
+from jaxmta.report.plots.contributions import plot_areas, plot_fit, plot_waterfall
 from jaxmta.report.plots.curves import plot_carryover, plot_response
 from jaxmta.report.plots.returns import plot_prior, plot_roas
-from jaxmta.report.words import about, between, counted, estimate, named, percent, quoted
+from jaxmta.report.words import Range, about, counted, named, percent, quoted
 
 _MOST_PANELS = 12
 _MULTIPLIERS = (0, 0.1, 0.25, 0.5, 0.75, 1, 1.3, 1.6, 2)
-_CHANNEL, _RANGE = Column("Channel", "channel", "text"), ("low", "high")
 
 
 @describe.register
@@ -26,23 +25,23 @@ def _fit(fit: mmm.Fit, data: object) -> Page:
     roas, marginal, total = mmm.roas(fit), mmm.marginal_roas(fit), mmm.roas(fit, total=True).row(0, named=True)
     returns, period = market.Returns(fit.data, total["mean"]), market.period(fit.data)
     kpi, fitted = quoted(fit.data.kpi_column), parts["fitted"].to_numpy().sum()
-    share = percent(parts.select(roas["channel"]).to_numpy().sum() / fitted) if fitted > 0 else None
-    added = [total[name] * total["spend"] for name in ("mean", "low", "high")]
+    share = percent(sum(parts[name].to_numpy().sum() for name in roas["channel"]) / fitted) if fitted > 0 else None
+    added = Range(*(total[name] * total["spend"] for name in Range._fields))
     first, last = (fit.data.calendar.label(end) for end in (fit.frame.first, fit.frame.last))
     return Page(
         question="What did the advertising return?",
         about=f"A media mix model of {kpi} and {market.scope(fit.data)}, over {counted(len(parts), period)} from {first} to {last}.",
         answer=[
-            f"Spending {about(total['spend'])} on advertising added an estimated {estimate(*added, unit=f'to {returns.of}')}.",
-            f"That is {returns(total['mean'], total['low'], total['high'])} for each {returns.spend:,} spent."
+            f"Spending {about(total['spend'])} on advertising added an estimated {added.phrase(f'to {returns.of}')}.",
+            f"That is {returns(total).phrase(f'for each {returns.spend:,} spent')}."
             + (f" Paid advertising accounts for about {share} of {kpi}." if share else ""),
             *_ranking(roas.drop_nulls("mean"), marginal.drop_nulls("mean"), returns),
             _break_even(roas, returns),
         ],
         figures={
             "spent": about(total["spend"]),
-            f"added to {returns.of}": about(added[0]),
-            returns.label: about(returns.spend * total["mean"]),
+            f"added to {returns.of}": added.figure,
+            returns.label: returns(total).figure,
         }
         | ({f"of {kpi} due to paid advertising": share} if share else {}),
         usable=diagnosis.converged,
@@ -51,61 +50,11 @@ def _fit(fit: mmm.Fit, data: object) -> Page:
         limits=[
             market.NOT_AN_EXPERIMENT,
             "A close fit does not prove the returns: models that fit equally well can differ widely in them.",
-            "It counts what a channel adds within a few weeks, not what it builds over years.",
+            "It counts what a channel adds soon after the spend, not what it builds over years.",
             "Beyond the amounts spent so far, the curves are guesses.",
         ],
         charts=_charts(fit, roas, marginal, parts),
         tables=_tables(fit, diagnosis, roas, marginal, returns),
-    )
-
-
-@describe.register
-def _validation(validation: mmm.Validation, data: object) -> Page:
-    refuse_data(data, "a validation")
-    forecasts, cuts = validation.forecasts, validation.table()
-    overall = mmm.Validation(forecasts.with_columns(cut=0), validation.roas, ()).table().row(0, named=True)
-    error, held = percent(overall["wmape"]), percent(overall["coverage"])
-    charts = []
-    if "geo" not in forecasts.columns:
-        draw = partial(against_actual, forecasts, "KPI", "Forecast")
-        charts.append(Chart("Forecasts beside what followed", "Each was made without the KPI from its cut on.", draw))
-    scores = [
-        Column("First unseen date", "cut", "text"),
-        Column("Error (wMAPE)", "wmape", "percent"),
-        Column("Error of the whole forecast (CRPS)", "crps", "percent"),
-        Column("Within the 90% range", "coverage", "percent"),
-    ]
-    returns = [
-        _CHANNEL,
-        Column("Fitted up to", "fit", "text"),
-        Column("Return", "mean", ends=_RANGE),
-        Column("Change", "change", "percent"),
-    ]
-    narrow = [Doubt("The ranges hold far fewer of the outcomes than they should.")] * (overall["coverage"] < 0.7)
-    return Page(
-        question="How well does the media mix model forecast?",
-        about=f"The model was refitted at {counted(len(cuts), 'past date')}, and forecast what followed each.",
-        answer=[
-            f"On periods that it had not seen, the model’s forecasts were off by {error} on average.",
-            f"Its 90% ranges held {held} of the {len(forecasts):,} actual values.",
-        ],
-        figures={"average error": error, "of outcomes within the 90% range": held},
-        usable=not validation.warnings,
-        doubts=warned(validation.warnings) + narrow,
-        evidence=[
-            "No fit saw the KPI or the experiments that came after its cut, but each knew the spend and controls."
-        ],
-        limits=["A good forecast does not prove the returns: spend that merely follows demand forecasts well too."],
-        charts=charts,
-        tables=[
-            Table("By cut", "Smaller errors are better.", cuts, scores),
-            Table(
-                "Returns by cut",
-                f"In {validation.roas['unit'][0]}. The change is from the first cut’s.",
-                validation.roas,
-                returns,
-            ),
-        ],
     )
 
 
@@ -117,11 +66,11 @@ def _ranking(roas: pl.DataFrame, marginal: pl.DataFrame, returns: market.Returns
     rivals = ranked[1:].filter(pl.col("high") >= best["low"])["channel"].to_list()
     order = f"The best one’s range overlaps with that of {named(rivals, 3)}, so its lead is not certain."
     return [
-        f"{quoted(best['channel'])} has the best estimated return, {returns(best['mean'], best['low'], best['high'])}, "
-        f"and {quoted(worst['channel'])} the worst, {returns(worst['mean'], worst['low'], worst['high'])}. "
+        f"{quoted(best['channel'])} has the best estimated return, {returns(best).phrase()}, "
+        f"and {quoted(worst['channel'])} the worst, {returns(worst).phrase()}. "
         + (order if rivals else "The best one’s range lies above all the others’."),
         f"Returns change as spend grows. A little more would do most in {quoted(next_best['channel'])}, where each "
-        f"extra {returns.spend:,} should add {returns(next_best['mean'], next_best['low'], next_best['high'])}.",
+        f"extra {returns.spend:,} should add {returns(next_best).phrase()}.",
     ]
 
 
@@ -142,15 +91,22 @@ def _break_even(roas: pl.DataFrame, returns: market.Returns) -> str:
 
 
 def _evidence(fit: mmm.Fit, diagnosis: mmm.Diagnosis, total: dict[str, Any], returns: market.Returns) -> list[str]:
-    prior, tests = between(returns.spend * total["prior_low"], returns.spend * total["prior_high"]), len(fit.lift_tests)
+    prior = returns(total | {"low": total["prior_low"], "high": total["prior_high"]}).span
+    tests, error = len(fit.lift_tests), fit.data.kpi_error
+    estimated = 0 if error is None else int((error > 0).any(axis=1).sum())
     where = market.period(fit.data) + " and region" * bool(fit.data.geos)
     return [
         f"The calculation {'settled' if diagnosis.converged else 'did not settle'} (R-hat {diagnosis.r_hat:.3f}, "
         f"{diagnosis.ess:,.0f} effective draws, {counted(diagnosis.divergences, 'divergence')}).",
         f"For one {where}, the model is off by {percent(diagnosis.wmape)} on average (R² {diagnosis.r_squared:.2f}).",
         f"Before seeing the data, the model’s assumptions put the overall return at {prior}. "
-        f"With the data it is {between(returns.spend * total['low'], returns.spend * total['high'])}.",
+        f"With the data it is {returns(total).span}.",
         f"It also learnt from {counted(tests, 'experiment')}." if tests else "No experiment backs these figures.",
+        *[
+            f"In {counted(estimated, market.period(fit.data))}, {quoted(fit.data.kpi_column)} includes an estimate of "
+            "conversions still to come. The model relies less on those."
+        ]
+        * bool(estimated),
     ]
 
 
@@ -212,7 +168,7 @@ def _tables(
     kpi = quoted(fit.data.kpi_column)
     margins = marginal.select("channel", marginal="mean", marginal_low="low", marginal_high="high")
     by_channel = roas.join(margins, "channel").join(diagnosis.prior_weights, "channel")
-    shared = [Column("Spend", "spend"), Column(f"Added to {kpi}", "incremental"), Column("Return", "mean", ends=_RANGE)]
+    shared = [Column("Spend", "spend"), Column(f"Added to {kpi}", "incremental"), Column("Return", "mean", ends=RANGE)]
     own = [
         Column("Return on more", "marginal", ends=("marginal_low", "marginal_high")),
         Column("Rests on assumptions", "prior_weight", "percent"),
@@ -222,18 +178,18 @@ def _tables(
         f"{unit} What was added includes effects after the last date, so it differs a little from the charts’ parts."
     )
     tests = [
-        _CHANNEL,
+        CHANNEL,
         Column("From", "start", "text"),
         Column("Measured lift", "lift"),
         Column("Its standard error", "standard_error"),
-        Column("The model’s lift", "mean", ends=_RANGE),
+        Column("The model’s lift", "mean", ends=RANGE),
     ]
     tables = [
         Table(
             "By channel",
             caption,
             by_channel.sort("spend", "channel", descending=[True, False]),
-            [_CHANNEL, *shared, *own],
+            [CHANNEL, *shared, *own],
         ),
         Table("Experiments", "Each lift test beside what the model makes of it.", diagnosis.lift_tests, tests),
     ]

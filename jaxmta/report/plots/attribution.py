@@ -23,11 +23,11 @@ def plot_credit(credit: attribution.Credit | attribution.Comparison | pl.DataFra
         return _by_method(table, ax)
     table, cut = rows.largest(table, "share")
     ax = rows.axes(ax, table["channel"])
-    colours = [style.PALE if name == "(no touch)" else style.BLUE for name in table["channel"]]
+    colours = [style.PALE if name == "(no touch)" else style.SKY for name in table["channel"]]
     bars = ax.barh(range(len(table)), table["share"].to_numpy(), 0.68, color=colours)
     if "share_low" in table.columns:
         style.legend(ax, [(bars, "Credit"), (rows.intervals(ax, table["share_low"], table["share_high"]), "90% range")])
-    rows.values(ax, map(words.percent, table["share"]))
+    rows.values(ax, (f"{share:.1%}" for share in table["share"]))
     style.shares(ax.xaxis, f"Share of conversions{cut}")
     return ax
 
@@ -69,8 +69,7 @@ def _by_method(table: pl.DataFrame, ax: Axes | None) -> Axes:
         look = {"color": colour, "markersize": 5 if height > 0.4 else 3.6, "markeredgewidth": 0}
         (mark,) = ax.plot(own["share"].to_numpy(), y, marker, **look)
         entries.append((mark, words.METHODS.get(own["method"][0], own["method"][0])))
-    style.legend(ax, entries, beside=True)
+    style.legend(ax, entries, beside=max(map(len, channels["channel"])) <= 20, columns=3)
     style.shares(ax.xaxis, f"Share of conversions{cut}")
-    ax.tick_params(labeltop=len(channels) > 15)
     ax.set_xlim(left=0)
     return ax

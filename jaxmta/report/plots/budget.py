@@ -21,7 +21,7 @@ def plot_plan(plan: "jaxmta.budget.Plan | pl.DataFrame", ax: Axes | None = None)
     ax, y = rows.axes(ax, sources.names(table, "spend"), 0.28), np.arange(len(table))
     entries = [
         (ax.barh(y - 0.19, table["current_spend"].to_numpy(), 0.36, color=style.PALE), "Current mix"),
-        (ax.barh(y + 0.19, table["spend"].to_numpy(), 0.36, color=style.BLUE), "Plan"),
+        (ax.barh(y + 0.19, table["spend"].to_numpy(), 0.36, color=style.SKY), "Plan"),
     ]
     if "low" in table.columns:
         entries.append((rows.intervals(ax, table["low"], table["high"], y + 0.19), "Best spend, 90% range"))

@@ -53,7 +53,7 @@ def plot_carryover(fit: "jaxmta.mmm.Fit | pl.DataFrame", ax: Axes | None = None)
     scale = 0.9 / table["high"].to_numpy().max()
     for row, own in enumerate(curves):
         days, floor = own["days"].to_numpy(), row + 0.45
-        drawn = own.with_columns(floor - scale * pl.col("mean", "low", "high"))
+        drawn = own.with_columns(pl.col("mean", "low", "high") * -scale + floor)
         band = style.band(ax, own["days"], drawn)
         (line,) = ax.plot(days, drawn["mean"].to_numpy(), color=style.BLUE, linewidth=1.3)
     ax.hlines(

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,7 +13,20 @@ def tidy(name: object) -> str:
     return " ".join("".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in str(name)).split())
 
 
-def shortened(names: Iterable[object], most: int) -> list[str]:
+def fitted(names: Iterable[object], width: int) -> list[str]:
+    """Each name on one line of about `width` letters, or else on two."""
+    return [name if _head(name, width) == name else _in_two(name) for name in _shortened(names, 2 * width)]
+
+
+def _in_two(name: str) -> str:
+    """Broken at the space or other separator nearest its middle, if there is one near."""
+    middle = len(name) // 2
+    breaks = [found.end() for found in re.finditer(r"[\s_/…-]", name) if abs(found.end() - middle) <= middle / 4]
+    place = min(breaks, key=lambda end: abs(end - middle), default=middle)
+    return f"{name[:place].rstrip()}\n{name[place:].lstrip()}"
+
+
+def _shortened(names: Iterable[object], most: int) -> list[str]:
     """Each name within `most` letters' width. A long one loses its middle, but for where it differs from its like."""
     whole = [tidy(name) for name in names]
     short = [_ends(name, most) for name in whole]

@@ -10,13 +10,15 @@ from matplotlib.axes import Axes
 from jaxmta.report.plots import labels, style
 
 MOST = 40
-HEIGHT = 0.25  # inches
+HEIGHT, _TWO_LINES = 0.25, 0.36  # inches
 
 
 def axes(ax: Axes | None, names: Sequence[object] | pl.Series, height: float = HEIGHT) -> Axes:
     """Axes on which row i lies at y = i, counted from the top."""
-    ax = style.axes(ax, 1.0 + len(names) * max(height, min(2 / len(names), 0.4)), grid="x")
-    ax.set_yticks(range(len(names)), labels.shortened(names, 50), **style.PLAIN)
+    texts = labels.fitted(names, 38)
+    height = max(height, min(2 / len(names), 0.4), _TWO_LINES * any("\n" in text for text in texts))
+    ax = style.axes(ax, 1.0 + len(names) * height, grid="x")
+    ax.set_yticks(range(len(names)), texts, va="center", linespacing=1.1, **style.PLAIN)
     ax.set_ylim(len(names) - 0.5, -0.5)
     return ax
 
@@ -42,8 +44,4 @@ def intervals(ax: Axes, low: pl.Series, high: pl.Series, y: np.ndarray | None = 
 def largest(frame: pl.DataFrame, size: str) -> tuple[pl.DataFrame, str]:
     """The rows that fit, in their own order, and a note for the axis if some do not."""
     kept = frame.filter(pl.col(size).fill_null(0).rank("ordinal", descending=True) <= MOST)
-    return kept, cut_note(len(frame))
-
-
-def cut_note(count: int) -> str:
-    return f" (the {MOST} largest of {count:,})" if count > MOST else ""
+    return kept, f" (the {MOST} largest of {len(frame):,})" * (len(frame) > MOST)

@@ -23,6 +23,13 @@ WIDTH = 8.4  # inches
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text that holds a name of the user's
 
 
+_DATES: dict[str, Any] = {  # for ticks of years, months, days, hours, minutes and seconds
+    "formats": ["%Y", "%b", "%d %b", "", "", ""],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "", ""],
+    "offset_formats": ["", *["%Y"] * 5],
+}
+
+
 class Sheet(Figure):
     """A figure whose height is its plot's to choose."""
 
@@ -68,7 +75,7 @@ def times(ax: Axes, column: pl.Series) -> None:
     ax.margins(x=0.01)
     if column.dtype.is_temporal():
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=9))
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, **_DATES))
     else:
         ax.ticklabel_format(axis="x", style="plain", useOffset=False)
 
@@ -81,13 +88,13 @@ def logarithmic(ax: Axes, low: float, high: float) -> None:
     ax.xaxis.set_minor_locator(ticker.NullLocator())
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]], beside: bool = False) -> None:
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]], beside: bool = False, columns: int | None = None) -> None:
     """A key above the axes, or beside them. Labels are set afterwards, or one that starts with `_` would be hidden."""
     handles, names = zip(*entries, strict=True)
-    above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(names), "borderaxespad": 0.2}
+    above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns or len(names), "borderaxespad": 0.2}
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else above
     key = ax.legend(handles, ["-"] * len(names), frameon=False, handlelength=1.5, columnspacing=1.4, **place)
-    for text, name in zip(key.get_texts(), labels.shortened(names, 38), strict=True):
+    for text, name in zip(key.get_texts(), labels.fitted(names, 34), strict=True):
         text.set(text=name, **PLAIN)
 
 

@@ -1,0 +1,101 @@
+"""What the reports of attribution share: the methods in plain words, their limits, and the journeys' totals."""
+
+import polars as pl
+
+from jaxmta import attribution
+from jaxmta.errors import DataError
+from jaxmta.report.page import Column, Table
+from jaxmta.report.words import about, counted, exact, listed, named, percent, quoted
+
+QUESTION = "Which channels earned the conversions?"
+NOT_CAUSE = (
+    "Credit is not cause. It shares out conversions that happened, and some would have happened with no advertising. "
+    "Only an experiment shows what a channel adds."
+)
+INTENT = "Channels that reach people who already mean to buy, such as retargeting and brand search, get too much."
+UNSEEN = "Touches that were not tracked, such as TV or those on another device, get nothing."
+LEARNING = ("shapley", "bagged_logistic")  # the methods that learn which channels change the odds, the best first
+TOUCHED = pl.col("channel") != "(no touch)"
+
+_HOW = {
+    "first_touch": "gives each conversion to the first channel on its path",
+    "last_touch": "gives each conversion to the last channel on its path",
+    "linear": "shares each conversion equally among its touches",
+    "position_based": "gives 40% to the first touch, 40% to the last and 20% to those between",
+    "time_decay": "gives more of a conversion to the touches nearer to it",
+    "markov": "credits a channel by how many conversions would be lost if every path ended at it",
+    "shapley": "credits a channel by how much it raises the conversion rate beside the others",
+    "shapley_count": "shares each conversion equally among its different channels",
+    "probabilistic": "credits a channel by the conversion rates of journeys that hold it, alone and in pairs",
+    "bagged_logistic": "credits a channel by how much it raises the odds of converting, over many regressions",
+}
+
+
+def method(credit: attribution.Credit) -> str:
+    """Its name, which tells Shapley's two games apart."""
+    return "shapley_count" if credit.method == "shapley" and credit.model is None else credit.method
+
+
+def how(credit: attribution.Credit) -> str:
+    """What the method does, to follow its name."""
+    skipped = getattr(credit.splitter, "skip", ())
+    return _HOW.get(method(credit), "is your own") + (f", passing over {named(skipped)}" if skipped else "")
+
+
+def extent(credit: attribution.Credit) -> str:
+    return f"{counted(_conversions(credit), 'conversion')} to {counted(len(credit.channels), 'channel')}"
+
+
+def totals(credit: attribution.Credit) -> dict[str, str]:
+    value = {} if credit.value is None else {"their value": about(credit.value.sum() + credit.no_touch[1])}
+    return {"conversions" + ", seen and expected" * bool(credit.expected): exact(_conversions(credit))} | value
+
+
+def leaders(credit: attribution.Credit) -> list[str]:
+    """Who gets the most credit, and who comes next."""
+    ranked, total = credit.table().filter(TOUCHED, pl.col("share") > 0), counted(_conversions(credit), "conversion")
+    if ranked.is_empty():
+        return [f"No channel has any credit: none of the {total} followed a touch."]
+    top = ranked.row(0, named=True)
+    tied = ranked.filter(pl.col("share") > top["share"] - 1e-9)["channel"].to_list()
+    if len(tied) > 1:
+        first = f"{named(tied)} get the most credit: each has {percent(top['share'])} of the {total}."
+    else:
+        worth = "" if top["value"] is None else f", worth {about(top['value'])}"
+        first = f"{quoted(top['channel'])} gets the most credit: {percent(top['share'])} of the {total}{worth}."
+    following = ranked.select("channel", "share").slice(len(tied), 3).rows()
+    after = listed([f"{quoted(name)} with {percent(share)}" for name, share in following])
+    return [first, f"Next come{'s' * (len(following) == 1)} {after}."] if following else [first]
+
+
+def set_apart(credit: attribution.Credit) -> list[str]:
+    """Conversions that no channel has, or that have not happened yet."""
+    total, untouched, found = _conversions(credit), credit.no_touch[0], []
+    if untouched:
+        found.append(f"No channel gets the {percent(untouched / total)} of conversions that came without a touch.")
+    if credit.expected:
+        found.append(
+            f"About {about(credit.expected)} of the conversions ({percent(credit.expected / total)}) have not "
+            "happened yet, but are expected from recent journeys."
+        )
+    return found
+
+
+def paths(journeys: object, channels: tuple[str, ...]) -> list[Table]:
+    """The top paths, if the journeys are given."""
+    if journeys is None:
+        return []
+    if not isinstance(journeys, attribution.Journeys) or journeys.channels != channels:
+        raise DataError("data must be the journeys that this result was made from. Pass those, or leave it out.")
+    columns = [
+        Column("Path", "path", "text"),
+        Column("Conversions", "conversions"),
+        Column("Share of all", "share", "percent"),
+        Column("Conversion rate", "conversion_rate", "percent"),
+    ]
+    top = attribution.top_paths(journeys).with_columns(pl.col("path").str.replace(r"(?s)^(.{300}).+", "${1}…"))
+    return [Table("The top paths", "The paths with the most conversions.", top, columns)]
+
+
+def _conversions(credit: attribution.Credit) -> float:
+    return credit.conversions.sum() + credit.no_touch[0]
