@@ -83,6 +83,11 @@ def by_rows(function: Callable[..., Any], mesh: Mesh) -> Callable[..., Any]:
     return lambda shared, *rows: mapped(shared, rows)
 
 
+def shares(count: int, mesh: Mesh) -> list[np.ndarray]:
+    """The numbers up to `count` as pieces for `each`: one run for every device that gets any."""
+    return np.array_split(np.arange(count), 1 if mesh is None else min(count, line(mesh).size))
+
+
 def each(work: Callable[[Piece], Result], pieces: Sequence[Piece], description: str, mesh: Mesh) -> list[Result]:
     """`threads.each`, with the pieces dealt to the devices. Every process passes all pieces and gets all results.
 

@@ -3,6 +3,7 @@
 from jaxmta.budget.allocating import allocate
 from jaxmta.budget.comparing import score
 from jaxmta.budget.constraints import Booked, Bound
+from jaxmta.budget.embedding import kpi_function
 from jaxmta.budget.feasible import Group
 from jaxmta.budget.frontiers import frontier, frontier_around
 from jaxmta.budget.goals import ROAS, MarginalROAS, Profit, Target
@@ -27,6 +28,7 @@ __all__ = [
     "experiments",
     "frontier",
     "frontier_around",
+    "kpi_function",
     "score",
     "solve",
 ]

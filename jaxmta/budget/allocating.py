@@ -1,24 +1,22 @@
 """Planning the next periods' spend from a media mix fit."""
 
 import dataclasses
-from concurrent.futures import ThreadPoolExecutor
 from typing import Unpack
 
 import numpy as np
 import polars as pl
 
-from jaxmta import mmm
+from jaxmta import mmm, processes, threads
 from jaxmta.budget import amounts, clashes, evidence, flighting, goals, risk
+from jaxmta.budget import per_draw as by_draws
 from jaxmta.budget.amounts import Found
 from jaxmta.budget.brief import Brief, Options, draw_up
 from jaxmta.budget.periods import Periods
 from jaxmta.budget.plans import Plan
 from jaxmta.budget.scoring import Scorer
-from jaxmta.budget.solver import MOST_ERROR
-from jaxmta.budget.tabulating import rehearse, tabulate
+from jaxmta.budget.tabulating import rehearse
 from jaxmta.errors import DataError, check_number, warn
 
-MOST_PLANNED_DRAWS = 1000
 LEAST_RATE, MOST_RATE = 1e-6, 10.0  # a goal's search keeps between these multiples of the recent spend
 
 
@@ -29,6 +27,7 @@ def allocate(
     goal: goals.Goal | None = None,
     periods: int | Periods,
     per_draw: bool = False,
+    mesh: processes.Mesh = None,
     **options: Unpack[Options],
 ) -> Plan:
     """Split a `total` over the paid channels for the most KPI, or find the total and split that meet a `goal`.
@@ -37,6 +36,7 @@ def allocate(
         goal: A `Target`, `Profit`, `ROAS` or `MarginalROAS`.
         periods: How many to plan, from the end of the data; or `Periods`, which adds their timing and prices.
         per_draw: Also find the best plan for each of up to 1,000 draws, to show how sure the best mix is.
+        mesh: Devices to deal those draws to. Every process of it passes the same fit, and gets the whole plan.
         bounds: `{channel: (lower, upper)}` on its spend over all the periods. None leaves a side open, and one
             number fixes the channel.
         constraints: Any `Bound` and `Booked` values.
@@ -47,29 +47,27 @@ def allocate(
     """
     if (total is None) == (goal is None) or not isinstance(goal, goals.Goal | None):
         raise DataError("give either total, a number, or goal, such as budget.Target(5e6) or budget.Profit(0.4).")
+    if mesh is not None and not per_draw:
+        raise DataError("a mesh shares out the plans by draw. Pass per_draw=True, or leave mesh out.")
+    processes.place(mesh)
     brief = draw_up(fit, periods, **options)
     if goal is not None:
-        return _report(*_pursue(brief, goal), goal, per_draw)
+        return _report(*_pursue(brief, goal), goal, per_draw, mesh)
     check_number("total", total, above=True)
     totals = [float(total or 0)]
     scorer, planner = prepare(brief, totals)
-    return _report(scorer, planner.best(totals)[0], [], goal, per_draw)
+    return _report(scorer, planner.best(totals)[0], [], goal, per_draw, mesh)
 
 
 def prepare(brief: Brief, totals: list[float]) -> tuple[Scorer, amounts.Planner]:
     """What scores and what plans at these totals, or an error if the constraints do not allow one of them."""
     brief = dataclasses.replace(brief, most=clashes.feasible_totals(brief, totals)[1])
-    with ThreadPoolExecutor(1) as pool:
-        if brief.worst_share == 1:
-            pool.submit(rehearse, brief.limits(totals[0]))
-        scorer = Scorer(brief)
-        return scorer, (flighting.Planner if brief.by_period else amounts.Planner)(scorer, totals)
-
-
-def with_its_timing(brief: Brief, spend: np.ndarray) -> Brief:
-    """The brief for plans that keep the timing of this spend, and change only each line's amount."""
-    rest = np.maximum(brief.lines.sums(spend - brief.booked), 0) + 1e-12 * spend.sum() * brief.timing
-    return dataclasses.replace(brief, by_period=False, timing=rest / rest.sum(axis=0)) if brief.by_period else brief
+    rehearsal = threads.aside(rehearse, brief.limits(totals[0])) if brief.worst_share == 1 else None
+    scorer = Scorer(brief)
+    planner = (flighting.Planner if brief.by_period else amounts.Planner)(scorer, totals)
+    if rehearsal is not None:
+        rehearsal.result()
+    return scorer, planner
 
 
 def _pursue(brief: Brief, goal: goals.Goal) -> tuple[Scorer, Found, list[str]]:
@@ -96,12 +94,14 @@ def _pursue(brief: Brief, goal: goals.Goal) -> tuple[Scorer, Found, list[str]]:
     return scorer, plans[best.total], messages
 
 
-def _report(scorer: Scorer, found: Found, messages: list[str], goal: goals.Goal | None, per_draw: bool) -> Plan:
+def _report(
+    scorer: Scorer, found: Found, messages: list[str], goal: goals.Goal | None, per_draw: bool, mesh: processes.Mesh
+) -> Plan:
     brief, total = scorer.brief, found.total
     spend, current = np.asarray(brief.layout.spend(found.schedule)), brief.unbooked(brief.current(total))
     gains, current_gains = scorer(spend), scorer(current)
     (kpi, revenue), current_kpi = gains.sum(axis=(2, 3)).T, current_gains[:, 0].sum(axis=(1, 2))
-    by_draw, settled = _by_draw(scorer, total, spend) if per_draw else (None, True)
+    by_draw, settled = by_draws.best(scorer, total, spend, mesh) if per_draw else (None, True)
     columns = {
         "spend": spend.sum(axis=0),
         "current_spend": current.sum(axis=0),
@@ -112,7 +112,6 @@ def _report(scorer: Scorer, found: Found, messages: list[str], goal: goals.Goal 
     messages = [*evidence.inherited(brief), *messages, *evidence.doubts(beyond, converged)]
     for message in messages:
         warn(message)
-    names = brief.fit.data.paid_names
     return Plan(
         total=total,
         incremental=evidence.estimate(kpi),
@@ -124,7 +123,7 @@ def _report(scorer: Scorer, found: Found, messages: list[str], goal: goals.Goal 
         unit=evidence.unit(brief),
         constraints=evidence.constraints(brief, total, found.schedule),
         beyond_data=beyond,
-        draws=None if by_draw is None else pl.DataFrame(by_draw.sum(axis=1), schema=names, orient="row"),
+        draws=None if by_draw is None else pl.DataFrame(by_draw.sum(axis=1), brief.fit.data.paid_names, orient="row"),
         assumptions=evidence.assumptions(brief, total, goal),
         converged=bool(converged),
         warnings=tuple(messages),
@@ -132,13 +131,3 @@ def _report(scorer: Scorer, found: Found, messages: list[str], goal: goals.Goal 
         spend=spend,
         tables=evidence.tables(brief, columns, by_draw),
     )
-
-
-def _by_draw(scorer: Scorer, total: float, spend: np.ndarray) -> tuple[np.ndarray, bool]:
-    """[draw, geo, paid]: each draw's own best spend; and whether nearly all of those searches settled."""
-    brief = with_its_timing(scorer.brief, spend)
-    table = tabulate(scorer.of(brief, scorer.spaced(MOST_PLANNED_DRAWS)), [total], lambda gains: gains)
-    within, layout = brief.limits(total), brief.layout
-    ends = table.best_for_each(within, fine=False)
-    rest = amounts.tidied(ends.spend, within) - layout.floor.sum(axis=0)
-    return brief.booked.sum(axis=0) + rest[:, layout.line] * layout.split, np.mean(ends.error < MOST_ERROR) >= 0.95

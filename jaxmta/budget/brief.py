@@ -15,6 +15,7 @@ from jaxmta.budget.objective import Layout
 from jaxmta.budget.periods import Periods, calendar
 from jaxmta.errors import DataError, check_choice, check_number
 from jaxmta.mmm.fitting import check_fit
+from jaxmta.mmm.limits import check_lagged
 from jaxmta.records import record
 
 MOST_CELLS = 20_000
@@ -65,6 +66,11 @@ class Brief:
     def unbooked(self, amounts: np.ndarray) -> np.ndarray:
         """[period, geo, paid]: each line's amount, all by its timing."""
         return (amounts * self.timing)[:, self.lines.line] * self.lines.split
+
+    def timed_as(self, spend: np.ndarray) -> "Brief":
+        """The brief for plans that keep the timing of this spend, and change only each line's amount."""
+        rest = np.maximum(self.lines.sums(spend - self.booked), 0) + 1e-12 * spend.sum() * self.timing
+        return dataclasses.replace(self, by_period=False, timing=rest / rest.sum(axis=0)) if self.by_period else self
 
     def just_above(self, total: float) -> float:
         """A slightly larger total, if the rules allow one."""
@@ -127,6 +133,7 @@ def draw_up(
     if "geo" in dimensions and not data.geos:
         raise DataError("by='geo' needs a fit with geos. Pass geo= to mmm.read.")
     timing, prices = calendar(data, periods)
+    check_lagged(data, len(timing), fit.frame.lags, "Plan fewer periods.")
     lines = lining.lay_out(data, len(timing), "geo" in dimensions)
     if "period" in dimensions and (cells := len(timing) * len(lines.labels)) > MOST_CELLS:
         raise DataError(f"this plan has {cells:,} amounts to decide; the limit is {MOST_CELLS:,}. Plan fewer periods.")

@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxmta import padding
 from jaxmta.budget import risk
 from jaxmta.budget.feasible import Limits, namespace
-from jaxmta.budget.solver import SMALL_SHARE, Effort, Summit, climb
+from jaxmta.budget.solver import SMALL_SHARE, Ascent, Effort, climb
 
 _FEWEST_KNOTS, _MOST_KNOTS = 7, 64
 _SPACING = 0.075  # on the warped axis: 15% more spend from one knot to the next
@@ -70,10 +70,10 @@ def climb_curves(
     along: Axis,
     splines: Float[Array, "curve line coefficient draw"],
     within: Limits,
-    starts: Float[Array, "lane line"],
+    at: Ascent,
     effort: Effort,
     worst: tuple[ArrayLike, ArrayLike] | None = None,
-) -> Summit:
+) -> Ascent:
     """Climb the sum of the lines' gains: of the only draw, or of the `worst` (a share and a blur) of many."""
 
     def objective(spend: Array) -> tuple[Array, Array]:
@@ -83,7 +83,7 @@ def climb_curves(
         value, weights = risk.smooth_worst_mean(gains.sum(axis=1), jnp.ones(splines.shape[-1]), *worst)
         return value, jnp.sum(slopes * weights[:, None], axis=-1)
 
-    return climb(objective, within, starts, SMALL_SHARE * within.total, effort)
+    return climb(objective, within, at, SMALL_SHARE * within.total, effort)
 
 
 def _warp(origin: chex.Array, scale: chex.Array, spend: chex.Array) -> Any:

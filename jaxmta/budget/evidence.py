@@ -93,8 +93,7 @@ def beyond_data(brief: Brief, spend: np.ndarray) -> pl.DataFrame:
 
 def inherited(brief: Brief) -> list[str]:
     """The fit's own warnings."""
-    fit = brief.fit
-    return [f"the plan rests on a fit with a warning: {message}" for message in fit.warnings[len(fit.data.warnings) :]]
+    return [f"the plan rests on a fit with a warning: {message}" for message in brief.fit.own_warnings]
 
 
 def unsettled(converged: bool) -> list[str]:

@@ -4,19 +4,20 @@ Where a curve is S-shaped, bursts beat a steady trickle, and each way of spacing
 patterns are climbed on a few draws, each line keeps its best one, and only the winner is climbed on all the draws.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-import jax
+import chex
 import numpy as np
 
 from jaxmta import progress, threads
-from jaxmta.budget import amounts, feasible, risk, scoring
+from jaxmta.budget import amounts, feasible, risk, running, scoring
 from jaxmta.budget.amounts import Found
 from jaxmta.budget.brief import Brief
 from jaxmta.budget.feasible import Group, Limits
 from jaxmta.budget.objective import Sample, climb_periods
 from jaxmta.budget.solver import MOST_ERROR, Effort, Summit
-from jaxmta.compiling import for_small_arrays
+from jaxmta.pacing import Pace
 
 _VALUES_A_CHUNK = 64_000
 _VALUES_A_ROUND = 200_000
@@ -42,6 +43,7 @@ class Planner(amounts.Planner):
         counted = (np.arange(places.size) < count).reshape(places.shape).astype(float)
         self.sample = Sample(draws, scorer.nothing[:, kind].sum(axis=(1, 2))[places], counted, len(places))
         self.scouts = int(np.clip(_VALUES_A_ROUND // (len(scouted) * self.market.without.size), 3, 32))
+        self.paces: dict[int, Pace] = defaultdict(Pace)  # by the chunks of draws that a step reads
 
     def best(self, totals: Sequence[float]) -> list[Found]:
         found = []
@@ -142,16 +144,14 @@ class _Search:
     def _scout(self, cells: np.ndarray) -> Summit:
         return self._climb(amounts.topped_up(cells, self.within, 0.1 * self.small), 1, _SCOUT, risk.BLURS[:1])
 
-    def _climb(self, cells: object, chunks: int, effort: Effort, blurs: Sequence[float] = risk.BLURS[-1:]) -> Summit:
+    def _climb(
+        self, cells: chex.Array, chunks: int, effort: Effort, blurs: Sequence[float] = risk.BLURS[-1:]
+    ) -> Summit:
         planner = self.planner
         worsts = [(self.brief.worst_share, blur * self.size + 1e-100) for blur in blurs] if planner.cautious else [None]
-        arguments = (
-            planner.scorer.shape,
-            planner.sample._replace(chunks=chunks),
-            (planner.market, self.brief.layout, self.within),
-        )
+        sample, market = planner.sample._replace(chunks=chunks), (planner.market, self.brief.layout, self.within)
+        setting = planner.scorer.shape, sample, market, self.small
         for worst in worsts:
-            with jax.enable_x64(True):
-                end = jax.device_get(for_small_arrays(climb_periods)(*arguments, cells, self.small, effort, worst))
+            end = running.to_summit(climb_periods, setting, cells, effort, worst, planner.paces[chunks])
             cells = end.spend
         return end

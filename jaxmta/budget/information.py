@@ -8,7 +8,6 @@ import polars as pl
 from scipy.special import ndtr, ndtri
 
 from jaxmta import mmm
-from jaxmta.budget.allocating import with_its_timing
 from jaxmta.budget.brief import Brief, draw_up
 from jaxmta.budget.lines import by_channel, places
 from jaxmta.budget.plans import Plan, check_plan, number
@@ -103,7 +102,7 @@ def _lifts(brief: Brief, changes: dict[int, float], geos: object) -> np.ndarray:
 
 def _expected_gains(plan: Plan, chances: np.ndarray) -> np.ndarray:
     """For each test: the best plan after each outcome, less the best plan now, weighted by the outcome's chance."""
-    brief = dataclasses.replace(with_its_timing(plan.brief, plan.spend), in_revenue=False)
+    brief = dataclasses.replace(plan.brief.timed_as(plan.spend), in_revenue=False)
     weights = np.vstack([np.ones(chances.shape[-1]), *chances])
     weights /= weights.sum(axis=1, keepdims=True)
     table = tabulate(Scorer(brief), [plan.total], lambda gains: weights @ gains)

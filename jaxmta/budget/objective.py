@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxmta.budget import risk
 from jaxmta.budget.feasible import Limits
-from jaxmta.budget.solver import Effort, Summit, climb, floored
+from jaxmta.budget.solver import Ascent, Effort, climb, floored
 from jaxmta.mmm.effects import earned
 from jaxmta.mmm.shapes import Parameters, Shape
 from jaxmta.records import record
@@ -63,11 +63,11 @@ def climb_periods(
     shape: Shape,
     sample: Sample,
     setting: tuple[Market, Layout, Limits],
-    start: Float[Array, "cell"],
     small: Float[Array, "cell"],
+    at: Ascent,
     effort: Effort,
     worst: tuple[ArrayLike, ArrayLike] | None = None,
-) -> Summit:
+) -> Ascent:
     """Climb the mean gain, or that of the `worst` (a share and a blur) of the draws. Cells are [period, line]."""
     market, layout, within = setting
     counted = sample.counted * (jnp.arange(len(sample.counted)) < sample.chunks)[:, None]
@@ -87,8 +87,10 @@ def climb_periods(
     def objective(cells: Array) -> tuple[Array, Array]:
         if worst is None:
             return weighted(cells, counted / counted.sum())
-        every = jax.lax.fori_loop(0, sample.chunks, lambda at, every: every.at[at].set(gains(at, cells)), 0 * counted)
+        every = jax.lax.fori_loop(
+            0, sample.chunks, lambda one, every: every.at[one].set(gains(one, cells)), 0 * counted
+        )
         value, weights = risk.smooth_worst_mean(every.ravel(), counted.ravel(), *worst)
         return value, weighted(cells, weights.reshape(counted.shape))[1]
 
-    return climb(floored(objective, 1e-4 * small), within, start, small, effort)
+    return climb(floored(objective, 1e-4 * small), within, at, small, effort)

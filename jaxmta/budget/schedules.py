@@ -49,9 +49,8 @@ def read(
 def write(data: mmm.Data, spend: np.ndarray, prices: np.ndarray) -> pl.DataFrame:
     """A source for `mmm.predict`, with organic media at its usual level."""
     periods, geos, _ = spend.shape
-    columns = {data.date_column: data.calendar.column(np.repeat(len(data) + np.arange(periods), geos))}
-    if data.geo_column is not None:
-        columns[data.geo_column] = pl.Series(data.geos * periods)
+    labels = data.labels(range(len(data), len(data) + periods), bool(data.geos))
+    columns = dict(zip([data.date_column, str(data.geo_column)], labels.values(), strict=False))
     usual = timeline.extended(data, data.media, len(data), len(data) + periods)
     for place, channel in enumerate(data.channels):
         amounts = (spend if place < data.paid else usual)[..., place]

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxmta.budget import grid
-from jaxmta.budget.feasible import Group, Limits, excess, limits, project
+from jaxmta.budget.feasible import Group, Limits, excess, limits, namespace, project
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     from jaxopt import ProjectedGradient
@@ -41,11 +42,13 @@ class Summit(NamedTuple):
     error: Float[chex.Array, "*lanes"]
 
 
-class _Ascent(NamedTuple):
+class Ascent(NamedTuple):
+    """A climb's state, from which it can go on."""
+
     reached: Summit
-    trial: Array
-    stride: Array
-    bar: Array  # the value that the trial must reach: a running mean of those before it
+    trial: Float[chex.Array, "*lanes cell"]
+    stride: Float[chex.Array, "*lanes"]
+    bar: Float[chex.Array, "*lanes"]  # the value that the trial must reach: a running mean of those before it
 
 
 def solve(
@@ -78,7 +81,7 @@ def solve(
         gains = jax.lax.map(gain, grid.knots(within, _KNOTS))
         starts = jnp.concatenate([start[None], grid.best_on_grid(gains[..., None], within)])
         effort = Effort(tolerance=max(1e-6, float(jnp.finfo(dtype).eps) ** 0.5))
-        ends = climb(jax.vmap(objective), within, starts, small, effort)
+        ends = climb(jax.vmap(objective), within, set_out(starts), small, effort).reached
         return jnp.asarray(ends.spend)[ends.value.argmax()], jnp.asarray(ends.error)[ends.value.argmax()]
 
     def residual(spend: Array) -> Array:
@@ -106,31 +109,32 @@ def floored(objective: Objective, floor: ArrayLike) -> Objective:
     return extended
 
 
-def climb(
-    objective: Objective, within: Limits, start: Float[Array, "*lanes cell"], small: ArrayLike, effort: Effort
-) -> Summit:
-    """Go up from a feasible start until the slope along the constraints vanishes. Each lane is its own problem.
+def set_out(start: Float[chex.Array, "*lanes cell"]) -> Ascent:
+    """A climb at a feasible start. NumPy arrays stay NumPy."""
+    xp = namespace(start)
+    zero = xp.zeros(start.shape[:-1], start.dtype)
+    return Ascent(Summit(start, zero - xp.inf, xp.zeros_like(start), zero + xp.inf), start, zero + 0.25, zero - xp.inf)
+
+
+def climb(objective: Objective, within: Limits, first: Ascent, small: ArrayLike, effort: Effort) -> Ascent:
+    """Go up until the slope along the constraints vanishes. Each lane is its own problem.
 
     `objective` gives a value and its gradient. A small cell's curve bends sooner than a large one's, so each moves
     in proportion to its spend plus `small`, and the result does not depend on the units. Strides are those of
     Barzilai and Borwein, which need one evaluation a step.
     """
-    zero = jnp.zeros(start.shape[:-1], start.dtype)
 
-    def going(at: _Ascent) -> Array:
-        return at.reached.error > effort.tolerance
+    def going(at: Ascent) -> Array:
+        return jnp.greater(at.reached.error, effort.tolerance)
 
-    def advance(state: tuple[_Ascent, int]) -> tuple[_Ascent, int]:
+    def advance(state: tuple[Ascent, int]) -> tuple[Ascent, int]:
         at, steps = state
         return _choose(going(at), _step(objective, within, small, at), at), steps + 1
 
-    unknown = Summit(start, zero - jnp.inf, jnp.zeros_like(start), zero + jnp.inf)
-    first = _Ascent(unknown, start, zero + 0.25, zero - jnp.inf), 0
-    last, _ = jax.lax.while_loop(lambda state: going(state[0]).any() & (state[1] < effort.steps), advance, first)
-    return last.reached
+    return jax.lax.while_loop(lambda state: going(state[0]).any() & (state[1] < effort.steps), advance, (first, 0))[0]
 
 
-def _step(objective: Objective, within: Limits, small: ArrayLike, at: _Ascent) -> _Ascent:
+def _step(objective: Objective, within: Limits, small: ArrayLike, at: Ascent) -> Ascent:
     """Step on from the trial; or, if it is too low, go back to try a shorter stride."""
     rate, tiny = at.trial + small, jnp.finfo(at.trial.dtype).tiny ** 0.5
 
@@ -156,13 +160,11 @@ def _step(objective: Objective, within: Limits, small: ArrayLike, at: _Ascent) -
     value, slope, stride = state.aux
     error = jnp.sqrt(jnp.sum((trial - at.trial) ** 2 / rate, axis=-1) / rate.sum(axis=-1)) / jnp.minimum(stride, 1)
     bar = jnp.where(at.bar == -jnp.inf, value, 0.7 * at.bar + 0.3 * value)
-    onward = _Ascent(Summit(at.trial, value, slope, error), trial, stride, bar)
+    onward = Ascent(Summit(at.trial, value, slope, error), trial, stride, bar)
     back = at._replace(trial=jnp.asarray(at.reached.spend), stride=at.stride / 4)
     return _choose((value >= at.bar) | (at.trial == at.reached.spend).all(axis=-1), onward, back)
 
 
-def _choose(where: Array, first: _Ascent, second: _Ascent) -> _Ascent:
-    def pick(one: Array, other: Array) -> Array:
-        return jnp.where(jnp.expand_dims(where, range(where.ndim, one.ndim)), one, other)
-
-    return jax.tree.map(pick, first, second)
+def _choose(where: Array, first: Ascent, second: Ascent) -> Ascent:
+    """`optax.tree.where`, with a condition for each lane."""
+    return (jax.vmap(optax.tree.where) if where.ndim else optax.tree.where)(where, first, second)

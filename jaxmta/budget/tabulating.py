@@ -10,10 +10,11 @@ import jax
 import numpy as np
 
 from jaxmta import compiling, progress, threads
-from jaxmta.budget import curves, grid
+from jaxmta.budget import curves, grid, running
 from jaxmta.budget.feasible import Limits
 from jaxmta.budget.scoring import Scorer
-from jaxmta.budget.solver import Effort, Summit
+from jaxmta.budget.solver import Effort, Summit, set_out
+from jaxmta.pacing import Pace
 
 _MOST_LANES = 64
 _AMOUNTS_A_CALL, _GAINS_A_CALL = 512, 400_000
@@ -49,6 +50,7 @@ class Table:
         ends = []
         with progress.bar("Planning", len(self.gains), "plan") as bar:
             for first in range(0, len(self.gains), _BELIEFS_A_GRID):
+                threads.checkpoint()
                 some = Table(self.along, self.gains[first : first + _BELIEFS_A_GRID])
                 ends.append(some.climb_each([within], some.on_grid(within, fine), 1e-4))
                 bar.update(len(some.gains))
@@ -60,7 +62,7 @@ class Table:
         climb = compiling.for_short_runs(curves.climb_curves)
         with jax.enable_x64(True):
             ends = [
-                climb(self.along, _rows(splines, block), _rows(within, block), starts[block], effort)
+                climb(self.along, _rows(splines, block), _rows(within, block), set_out(starts[block]), effort).reached
                 for block in _blocks(len(starts), _lanes(_AMOUNTS_A_CALL // starts.shape[1]))
             ]
         return _joined(ends, len(starts))
@@ -69,15 +71,15 @@ class Table:
         self, ranges: Sequence[Limits], starts: np.ndarray, share: float, blurs: Sequence[np.ndarray]
     ) -> Summit:
         """Climb the mean of the worst beliefs from each start, under each of the blurs, of [start, 1], in turn."""
-        climb, within, ends = compiling.for_small_arrays(curves.climb_curves), _stacked(ranges), []
+        within, ends, pace = _stacked(ranges), [], Pace()
         with jax.enable_x64(True):
             splines = jax.device_put(self.splines)
-            for block in _blocks(len(starts), self.cautious_lanes):
-                spend = starts[block]
-                for blur in blurs:
-                    end = climb(self.along, splines, _rows(within, block), spend, Effort(1e-4), (share, blur[block]))
-                    spend = np.asarray(end.spend)
-                ends.append(end)
+        for block in _blocks(len(starts), self.cautious_lanes):
+            spend, setting = starts[block], (self.along, splines, _rows(within, block))
+            for blur in blurs:
+                end = running.to_summit(curves.climb_curves, setting, spend, Effort(1e-4), (share, blur[block]), pace)
+                spend = np.asarray(end.spend)
+            ends.append(end)
         return _joined(ends, len(starts))
 
 

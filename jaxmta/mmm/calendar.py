@@ -2,16 +2,19 @@
 
 import datetime
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from jaxmta import tables
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, check_choice
 from jaxmta.records import record
 
 DAYS_A_YEAR = 365.25
 ONE_DAY, _ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+
+DatedBy: TypeAlias = Literal["start", "end"] | None  # by default its first day, or else the last of a month
 
 
 @record("mmm.Calendar")
@@ -46,6 +49,18 @@ class Calendar:
         near = (dates.astype(unit) - np.array(self.first, unit)).astype(int) // self.step
         return near - (self.dates(near) > dates)
 
+    def holding(self, days: np.ndarray, dated_by: DatedBy = None) -> np.ndarray:
+        """The period that each day is in."""
+        return self.periods(days - ONE_DAY) + 1 if self._dated_by_end(dated_by) else self.periods(days)
+
+    def first_days(self, periods: np.ndarray | int, dated_by: DatedBy = None) -> np.ndarray:
+        """The days on which these periods begin."""
+        return self.dates(periods - 1) + ONE_DAY if self._dated_by_end(dated_by) else self.dates(periods)
+
+    def _dated_by_end(self, dated_by: DatedBy) -> bool:
+        check_choice("dated_by", dated_by, (None, "start", "end"))
+        return self.day_of_month == 31 if dated_by is None else dated_by == "end"
+
     def column(self, periods: np.ndarray, name: str = "date") -> pl.Series:
         """The periods as the user labels them: by date, or by number."""
         dates = self.dates(periods)
@@ -60,7 +75,12 @@ class Calendar:
     def date_of(self, value: object, option: str) -> np.ndarray:
         """The day that an option names."""
         moment = tables.moment(value, option, self.time_unit, self.date_format)
-        return (moment.microseconds[0] // tables.DAY).astype("datetime64[D]")
+        return days_of(moment.microseconds[0])
+
+
+def days_of(microseconds: np.ndarray) -> np.ndarray:
+    """The dates of some times."""
+    return (microseconds // tables.DAY).astype("datetime64[D]")
 
 
 def infer(

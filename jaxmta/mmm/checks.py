@@ -21,7 +21,7 @@ MOST_PRIOR_WEIGHT = 0.5
 
 def of_errors(fit: Fit, errors: np.ndarray) -> Findings:
     """From the fitted periods' errors, as [period, geo]."""
-    standard = errors / (fit.frame.kpi_scale * fit.frame.noise_scale)
+    standard = _standard(fit, errors)
     pairs = standard[1:] * standard[:-1]
     count = max(int(np.isfinite(pairs).sum()), 1)
     correlation = np.nansum(pairs) / count / np.nanmean(standard**2)
@@ -38,8 +38,8 @@ def of_outliers(fit: Fit, errors: np.ndarray, media: np.ndarray) -> Findings:
 
     A curve can bend until it explains an outlier, so what the baseline leaves is also given to a robust linear fit.
     """
-    standard, left = errors / (fit.frame.kpi_scale * fit.frame.noise_scale), fit.data.kpi.copy()
-    left[fit.frame.periods] = errors + media
+    standard, left = _standard(fit, errors), fit.data.kpi.copy()
+    left[fit.frame.periods] = errors * np.sqrt(pilot.certainty(fit)) + media
     rough = np.abs(pilot.robust_errors(Setup(dataclasses.replace(fit.data, kpi=left), fit.model, fit.frame)))
     size = np.fmax(np.abs(standard) / (1.4826 * np.nanmedian(np.abs(standard))), np.where(rough > 12, rough, 0))
     if fit.model.noise == "normal" and np.nanmax(size) > 5.5:
@@ -128,3 +128,8 @@ def lift_table(fit: Fit) -> pl.DataFrame:
         }
         | posterior.summary(fitted)
     )
+
+
+def _standard(fit: Fit, errors: np.ndarray) -> np.ndarray:
+    """Errors on the scale of the model's one noise."""
+    return errors * np.sqrt(pilot.certainty(fit)) / (fit.frame.kpi_scale * fit.frame.noise_scale)

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from jaxmta.mmm.calendar import Calendar
 from jaxmta.mmm.controls import Control
 from jaxmta.records import record
-
-MOST_PERIODS = 20_000
 
 
 @record("mmm.Channel")
@@ -57,6 +56,7 @@ class Data:
     control_values: np.ndarray
     revenue_per_unit: np.ndarray | None
     warnings: tuple[str, ...] = ()
+    kpi_error: np.ndarray | None = None  # the standard error of a KPI that is in part an estimate
 
     @property
     def names(self) -> list[str]:
@@ -77,6 +77,17 @@ class Data:
     def paid(self) -> int:
         """How many channels have spend."""
         return sum(channel.spend is not None for channel in self.channels)
+
+    def table(self) -> pl.DataFrame:
+        """date, geo if there are any, kpi, and kpi_error, which is 0 unless the KPI is in part an estimate."""
+        error = np.zeros(self.kpi.size) if self.kpi_error is None else self.kpi_error.ravel()
+        labels = self.labels(range(len(self)), bool(self.geos))
+        return pl.DataFrame(labels | {"kpi": self.kpi.ravel(), "kpi_error": error}, nan_to_null=True)
+
+    def labels(self, periods: range, by_geo: bool) -> dict[str, pl.Series]:
+        """The date of each of these periods, or the date and geo of each of their rows."""
+        dates = {"date": self.calendar.column(np.repeat(periods, len(self.geos) if by_geo else 1))}
+        return dates | ({"geo": pl.Series(self.geos * len(periods))} if by_geo else {})
 
     def __len__(self) -> int:
         return len(self.kpi)

@@ -27,11 +27,8 @@ def contributions(
     periods, by_geo = timeline.select(fit, start, end), breakdown.splits_geos(fit, by)
     found = parts(fit, periods)
     columns = {"kpi": fit.data.kpi[periods], "fitted": np.sum(list(found.values()), axis=0)} | found
-    keys = {"date": fit.data.calendar.column(np.repeat(periods, len(fit.data.geos) if by_geo else 1))}
-    if by_geo:
-        keys["geo"] = pl.Series(fit.data.geos * len(periods))
     values = {name: values.ravel() if by_geo else values.sum(axis=1) for name, values in columns.items()}
-    return pl.DataFrame(keys | values, nan_to_null=True)
+    return pl.DataFrame(fit.data.labels(periods, by_geo) | values, nan_to_null=True)
 
 
 def contribution_totals(fit: Fit, **selection: Unpack[Selection]) -> pl.DataFrame:

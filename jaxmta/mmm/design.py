@@ -35,7 +35,7 @@ def assemble(
     """`prepare`, padded to any number of rows."""
     rows, geos = rows or padding.bucket(len(setup.frame.periods)), len(setup.data.size)
     kpi = padding.pad(setup.scaled_kpi, rows, fill=np.nan)
-    weight = ~np.isnan(kpi) / setup.frame.noise_scale**2
+    weight = padding.pad(~np.isnan(setup.scaled_kpi) * pilot.certainty(setup), rows) / setup.frame.noise_scale**2
     chooser = priors.Chooser(setup.model)
     of_parts, of_size = priors.of_parts(chooser, setup), priors.of_effect_size(chooser, setup)
     baseline = terms.build(setup, chooser, rows)

@@ -7,9 +7,9 @@ from typing import TypedDict, Unpack
 import jax
 import numpy as np
 
-from jaxmta import keys, tables
+from jaxmta import keys, processes, tables
 from jaxmta.errors import DataError, check_choice, check_count, check_number, warn
-from jaxmta.mmm import baseline, convergence, lift, pitfalls, prior_draws, sampler
+from jaxmta.mmm import baseline, convergence, lift, limits, pitfalls, prior_draws, sampler
 from jaxmta.mmm import chains as running
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.design import assemble
@@ -18,7 +18,6 @@ from jaxmta.mmm.model import Model
 from jaxmta.mmm.scaling import set_up
 from jaxmta.records import record
 
-MOST_DRAWS = 200_000
 PRIOR_DRAWS = 1000
 _VALUES_A_RESULT, _FEWEST_USED_DRAWS = 20_000_000, 1000
 
@@ -31,6 +30,7 @@ class Sampling(TypedDict, total=False):
         draws: Kept from each chain, after `warmup` steps of tuning; 1,000 of each by default.
         target_acceptance: Higher is slower, and diverges less.
         chain_method: "threads" or "vectorised"; by default the first on a CPU, the second on an accelerator.
+        mesh: Devices to deal the chains to. Every process of it passes the same data, and gets the whole fit.
     """
 
     chains: int
@@ -38,6 +38,7 @@ class Sampling(TypedDict, total=False):
     warmup: int
     target_acceptance: float
     chain_method: running.Method | None
+    mesh: processes.Mesh
     key: keys.Key
 
 
@@ -57,6 +58,11 @@ class Fit(Setup):
     @property
     def converged(self) -> bool:
         return not self.convergence.problems
+
+    @property
+    def own_warnings(self) -> tuple[str, ...]:
+        """Those that did not come with the data."""
+        return self.warnings[len(self.data.warnings) :]
 
     @property
     def parameters(self) -> dict[str, np.ndarray]:
@@ -99,7 +105,7 @@ def fit(
     """
     setup = set_up(data, model)
     found = run(setup, () if lift_tests is None else lift.read(lift_tests, data), None, **sampling)
-    for message in found.warnings[len(data.warnings) :]:
+    for message in found.own_warnings:
         warn(message)
     return found
 
@@ -115,17 +121,20 @@ def run(
     warmup: int = 1000,
     target_acceptance: float = sampler.TARGET_ACCEPTANCE,
     chain_method: running.Method | None = None,
+    mesh: processes.Mesh = None,
     key: keys.Key = 0,
 ) -> Fit:
     """`fit`, on periods padded to `rows`, with its warnings only in the result."""
-    check_count("chains", chains, most=1024)
-    check_count("draws", draws, least=4, most=MOST_DRAWS // chains)
-    check_count("warmup", warmup, least=10, most=MOST_DRAWS // chains)
+    check_count("chains", chains, most=limits.MOST_CHAINS)
+    check_count("draws", draws, least=4, most=limits.MOST_DRAWS // chains)
+    check_count("warmup", warmup, least=10, most=limits.MOST_DRAWS // chains)
     check_number("target_acceptance", target_acceptance, 0.5, 0.999)
     check_choice("chain_method", chain_method, (None, "threads", "vectorised"))
+    processes.place(mesh)
     with jax.enable_x64(False):
         problem, random = assemble(setup, tests, rows=rows), keys.generator(key)
-        samples = running.run(problem, random, chains, warmup, draws, target_acceptance, chain_method)
+        limits.check_draws(problem, chains * (warmup + draws))
+        samples = running.run(problem, random, chains, warmup, draws, target_acceptance, chain_method, mesh)
     found = baseline.unpadded(setup, samples.draws)
     checks = convergence.assess(found, np.asarray(samples.divergent), np.asarray(samples.leapfrog_steps))
     messages = (*setup.data.warnings, *checks.problems, *(message for _, message in pitfalls.find(setup)))

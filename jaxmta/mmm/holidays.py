@@ -22,7 +22,7 @@ def locate(choice: str | Mapping[str, Sequence[Any]] | None, calendar: Calendar,
         days = _of_country(choice, calendar, periods)
     else:
         days = {name: [calendar.date_of(day, "holidays") for day in dates] for name, dates in choice.items()}
-    found = {name: calendar.periods(np.unique(np.array(dates, "datetime64[D]"))) for name, dates in days.items()}
+    found = {name: calendar.holding(np.unique(np.array(dates, "datetime64[D]"))) for name, dates in days.items()}
     met = {name: places for name, places in found.items() if ((places >= 0) & (places < periods)).any()}
     if not isinstance(choice, str) and (unmet := [name for name in found if name not in met]):
         span = f"{calendar.label(0)} to {calendar.label(periods - 1)}"

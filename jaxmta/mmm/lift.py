@@ -7,6 +7,7 @@ import numpy as np
 from jaxmta import tables
 from jaxmta.errors import DataError
 from jaxmta.mmm import timeline
+from jaxmta.mmm.calendar import days_of
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.frame import Setup
 from jaxmta.mmm.layout import listed
@@ -108,7 +109,7 @@ def _periods(table: tables.Table, data: Data) -> tuple[list[int], list[int], lis
     times = table.times(
         *names, time_unit=calendar.time_unit, date_format=calendar.date_format, optional=["measured_to"]
     )
-    first, last, *until = (calendar.periods((own.microseconds // tables.DAY).astype("datetime64[D]")) for own in times)
+    first, last, *until = (calendar.holding(days_of(own.microseconds)) for own in times)
     span = f"The data runs from {calendar.label(0)} to {calendar.label(len(data) - 1)}."
     table.refuse(first < 0, "start", "is before the data", span)
     table.refuse(last >= len(data), "end", "is after the data", span)

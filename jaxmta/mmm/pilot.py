@@ -11,6 +11,7 @@ from jaxmta.mmm.frame import Setup
 from jaxmta.mmm.problem import Guess
 
 _RETENTION = 0.35
+_OTHER_CURVES = ((), ((0.7, 1.0),), ((0.05, 1.0), (_RETENTION, 3.0)))  # retentions and half points
 _FEWEST_SPARE_ROWS = 5
 _ROWS_OF_PRIOR = 10  # a geo's noise is shrunk towards all geos' as if by this many rows
 
@@ -25,6 +26,23 @@ def noise_by_geo(setup: Setup) -> np.ndarray:
     if spare.min() < _FEWEST_SPARE_ROWS or not (usual := np.median(squares / spare)) > 1e-12:
         return np.ones(len(spare))
     return np.sqrt((squares / usual + _ROWS_OF_PRIOR) / (spare + _ROWS_OF_PRIOR))
+
+
+def certainty(setup: Setup) -> np.ndarray | float:
+    """[fitted period, geo]: the noise's share of each row's variance, of which the rest is an estimated KPI's error.
+
+    Too large a noise would hide that error. So it is the least that the changes from one period to the next show: of
+    the KPI, and of the errors of pilots with ever more curves for each channel.
+    """
+    if setup.data.kpi_error is None:
+        return 1.0
+    columns, weight, noise = _with_controls(setup), outlier_weights(setup), _roughness(setup.scaled_kpi)
+    for curves in _OTHER_CURVES:
+        columns = np.concatenate([columns, *(_media(setup, *curve).swapaxes(0, 1) for curve in curves)], axis=-1)
+        *_, errors, spare = _fit(setup, columns, weight)
+        found = _roughness(errors) * np.sqrt(np.sum(weight > 0, axis=0) / spare.clip(1))
+        noise = np.where(spare >= 3 * _FEWEST_SPARE_ROWS, np.minimum(noise, found), noise)
+    return 1 / (1 + np.square(setup.data.kpi_error[setup.frame.periods] / setup.frame.kpi_scale / noise.clip(1e-6)))
 
 
 def outlier_weights(setup: Setup) -> np.ndarray:
@@ -86,11 +104,22 @@ def _regressors(setup: Setup) -> np.ndarray:
     data, frame = setup.data, setup.frame
     plain = Setup(data, dataclasses.replace(setup.model, trend="linear", harmonics=2), frame)
     slow = [basis for name, basis in baseline.bases(plain, frame.periods).items() if name not in ("period", "holidays")]
-    media = (data.media / frame.media_scale)[frame.first - frame.lags + 1 : frame.last + 1]
-    weights = _RETENTION ** (np.arange(frame.lags)[::-1] * data.calendar.days / 7)
-    carried = sliding_window_view(media, frame.lags, axis=0) @ (weights / weights.sum())
-    columns = [carried / (1 + carried), *(np.repeat(basis, len(data.size), axis=1) for basis in slow)]
+    columns = [_media(setup, _RETENTION, 1.0), *(np.repeat(basis, len(data.size), axis=1) for basis in slow)]
     return np.concatenate(columns, axis=-1).swapaxes(0, 1)
+
+
+def _media(setup: Setup, retention: float, half: float) -> np.ndarray:
+    """[fitted period, geo, channel], carried over and saturated."""
+    data, frame = setup.data, setup.frame
+    media = (data.media / frame.media_scale)[frame.first - frame.lags + 1 : frame.last + 1]
+    weights = retention ** (np.arange(frame.lags)[::-1] * data.calendar.days / 7)
+    carried = sliding_window_view(media, frame.lags, axis=0) @ (weights / weights.sum())
+    return carried / (half + carried)
+
+
+def _roughness(series: np.ndarray) -> np.ndarray:
+    """[geo]: the standard deviation of white noise whose changes are as large as these, on average."""
+    return np.array([np.abs(np.diff(own[~np.isnan(own)])).mean() for own in series.T]) * np.sqrt(np.pi) / 2
 
 
 def _with_controls(setup: Setup) -> np.ndarray:

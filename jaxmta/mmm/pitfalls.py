@@ -75,7 +75,7 @@ def _incomplete(setup: Setup) -> Iterator[tuple[str, str]]:
             "last period",
             f"the KPI of {setup.data.calendar.label(setup.frame.last)}{where} is far below all before it, as if that "
             "period were incomplete, and this widens and shifts every ROAS. If so, empty the KPI of each incomplete "
-            "period.",
+            "period; or if its conversions are still coming in, use combine.complete_kpi.",
         )
 
 

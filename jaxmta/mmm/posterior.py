@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmta import padding
+from jaxmta import padding, threads
 from jaxmta.compiling import for_small_arrays
 from jaxmta.mmm.shapes import Shape
 
@@ -44,6 +44,7 @@ def _chunks(function: Callable[..., Any], shape: Shape, parameters: Mapping[str,
     count = _count(parameters)
     size = int(np.clip(_VALUES_A_CHUNK // sum(np.size(leaf) for leaf in jax.tree.leaves(arrays)), 1, 500))
     for start in range(0, count, size):
+        threads.checkpoint()
         chunk = {name: padding.pad(values[start : start + size], size, fill=1) for name, values in parameters.items()}
         with jax.enable_x64(True):
             found = jax.device_get(for_small_arrays(_over_chunk, (0,))(function, shape, chunk, arrays))

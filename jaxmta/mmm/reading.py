@@ -9,13 +9,12 @@ from jaxmta import tables
 from jaxmta.errors import DataError, check_number, warn
 from jaxmta.mmm import calendar as calendars
 from jaxmta.mmm import channels as media_columns
+from jaxmta.mmm import limits
 from jaxmta.mmm.channels import Columns
 from jaxmta.mmm.controls import MOST_COLUMNS, learn
-from jaxmta.mmm.data import MOST_PERIODS, Channel, Data
+from jaxmta.mmm.data import Channel, Data
 from jaxmta.mmm.layout import Layout, arrange, refuse_gaps
 
-MOST_CHANNELS = 200
-MOST_GEOS = 5000
 RESERVED = ("date", "geo", "kpi", "fitted", "baseline")  # the other columns of `mmm.contributions`
 _NAMES_OF_RESULTS = f"the list of channels, controls and the results' own columns {RESERVED}"
 
@@ -63,7 +62,8 @@ def read(
     table = tables.read(source, [*columns, *[revenue_per_unit] * isinstance(revenue_per_unit, str)], **options)  # type: ignore[list-item]
     dates = table.dates(date, time_unit, date_format)
     layout = arrange(table, date, dates, calendars.infer(table, date, dates, time_unit, date_format), geo)
-    _refuse_size(layout, len(channels))
+    counts = len(np.unique(layout.periods)), max(len(layout.names), 1)
+    limits.check_table(table.name, *counts, len(channels))
     refuse_gaps(layout)
     if national is None and len(layout.names) > 1:
         media_columns.refuse_undeclared_national(layout, channels)
@@ -72,8 +72,9 @@ def read(
     known = ~np.isnan(outcome)
     _refuse_blank_end(layout, kpi, media_names, known)
     learnt = tuple(learn(table, name) for name in control_names)
-    if sum(len(control.labels) for control in learnt) > MOST_COLUMNS:
+    if (width := sum(len(control.labels) for control in learnt)) > MOST_COLUMNS:
         raise DataError(f"the controls make more than {MOST_COLUMNS} columns. Leave some out.")
+    limits.check_controls(*counts, width)
     size = _sizes(layout, population, outcome)
     cost = np.column_stack([_amounts(layout, channel, channel.spend, size) for channel in channels])
     media = np.column_stack([_amounts(layout, c, c.exposure or c.spend, size) for c in channels])
@@ -97,15 +98,6 @@ def read(
         revenue_per_unit=_prices(layout, revenue_per_unit, sold=known & (outcome != 0)),
         warnings=messages,
     )
-
-
-def _refuse_size(layout: Layout, channels: int) -> None:
-    counts = len(np.unique(layout.periods)), max(len(layout.names), 1), channels
-    if np.greater(counts, (MOST_PERIODS, MOST_GEOS, MOST_CHANNELS)).any():
-        raise DataError(
-            f"{layout.table.name} has {counts[0]:,} periods, {counts[1]:,} geos and {channels} channels; the limits "
-            f"are {MOST_PERIODS:,}, {MOST_GEOS:,} and {MOST_CHANNELS}. Add up rows, or group channels."
-        )
 
 
 def _refuse_blank_end(layout: Layout, kpi: str, media_names: list[str], known: np.ndarray) -> None:

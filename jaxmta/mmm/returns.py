@@ -10,6 +10,7 @@ from jaxmta import padding
 from jaxmta.errors import DataError, check_number
 from jaxmta.mmm import breakdown, posterior, timeline
 from jaxmta.mmm.breakdown import Breakdown, Selection
+from jaxmta.mmm.data import Data
 from jaxmta.mmm.effects import earned
 from jaxmta.mmm.fitting import Fit
 
@@ -37,7 +38,7 @@ def cost_per_unit(fit: Fit, **selection: Unpack[Selection]) -> pl.DataFrame:
     A cost is null where there is no gain.
     """
     rows = breakdown.of(fit, **selection)
-    spend, units = _spend(fit, rows), posterior.summary(gains(fit, fit.parameters, rows)[:, 0])
+    spend, units = spent(fit, rows), posterior.summary(gains(fit, fit.parameters, rows)[:, 0])
     ends = {"cost": "mean", "median": "median", "low": "high", "high": "low"}
     costs = {name: _over(spend, units[end]) for name, end in ends.items()}
     return rows.table({"spend": spend, "incremental": units["mean"], **costs})
@@ -56,7 +57,7 @@ def response_curves(
     for scale in scales:
         check_number("multipliers", scale)
     rows = breakdown.of(fit, **selection)
-    parameters, spend = fit.parameters, _spend(fit, rows)
+    parameters, spend = fit.parameters, spent(fit, rows)
     without, curves = _earned(fit, parameters, rows, 0.0)[:, 0], []
     for scale in sorted(scales):
         gain = _earned(fit, parameters, rows, scale)[:, 0] - without if scale else 0 * without
@@ -75,7 +76,17 @@ def gains(
 def roas_draws(fit: Fit, parameters: Mapping[str, np.ndarray]) -> np.ndarray:
     """[draw, paid channel], over the fitted periods."""
     rows = breakdown.of(fit)
-    return _over(gains(fit, parameters, rows)[:, 1], _spend(fit, rows))
+    return _over(gains(fit, parameters, rows)[:, 1], spent(fit, rows))
+
+
+def spent(fit: Fit, rows: Breakdown) -> np.ndarray:
+    """Each row's spend."""
+    return rows.collect(lambda periods: fit.data.spend[periods].sum(axis=0))
+
+
+def unit(data: Data, in_revenue: bool) -> str:
+    """Of a ROAS."""
+    return f"{'revenue' if in_revenue else f'units of {data.kpi_column}'} per spend"
 
 
 def with_tail(fit: Fit, periods: range) -> tuple[timeline.Window, np.ndarray]:
@@ -87,10 +98,9 @@ def with_tail(fit: Fit, periods: range) -> tuple[timeline.Window, np.ndarray]:
 
 
 def _returns(fit: Fit, rows: Breakdown, scale: float, base: float) -> pl.DataFrame:
-    spend = (scale - base) * _spend(fit, rows)
+    spend = (scale - base) * spent(fit, rows)
     found, before = (gains(fit, draws, rows, scale, base) for draws in (fit.parameters, fit.prior))
     prior = posterior.summary(_over(before[:, 1], spend))
-    unit = f"units of {fit.data.kpi_column}" if fit.data.revenue_per_unit is None else "revenue"
     return rows.table(
         {
             "spend": spend,
@@ -98,17 +108,13 @@ def _returns(fit: Fit, rows: Breakdown, scale: float, base: float) -> pl.DataFra
             **posterior.summary(_over(found[:, 1], spend)),
             "prior_low": prior["low"],
             "prior_high": prior["high"],
-            "unit": f"{unit} per spend",
+            "unit": unit(fit.data, fit.data.revenue_per_unit is not None),
         }
     )
 
 
 def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
-
-
-def _spend(fit: Fit, rows: Breakdown) -> np.ndarray:
-    return rows.collect(lambda periods: fit.data.spend[periods].sum(axis=0))
 
 
 def _earned(fit: Fit, parameters: Mapping[str, np.ndarray], rows: Breakdown, scale: float) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxmta.mmm import linear
@@ -14,7 +15,6 @@ from jaxmta.mmm.metric import Metric, identity, learn
 from jaxmta.mmm.problem import Problem
 
 TARGET_ACCEPTANCE = 0.9
-_LONGEST_STRETCH = 100  # steps between chances to show progress, or to stop
 
 
 class Stretch(NamedTuple):
@@ -51,21 +51,25 @@ def sample(
     draws: int = 1000,
     target_acceptance: float = TARGET_ACCEPTANCE,
 ) -> Samples:
-    """Run one chain. `vmap` it over keys for several chains, or over problems for several advertisers."""
+    """Run one chain. `vmap` it over keys for several chains, or over problems for several advertisers.
+
+    The draws have the problem's dtype. The chain moves in JAX's widest, as blackjax's own numbers do.
+    """
+    given, dtype = jnp.result_type(problem.target), jnp.result_type(float)
+    problem = jax.tree.map(lambda leaf: leaf.astype(dtype), problem)
 
     def take(chain: Chain, stretch: Stretch) -> tuple[Chain, None]:
         chain = advance(chain, stretch, problem)
-        return _choose(jnp.greater(stretch.window, 0), retune(chain, stretch), chain), None
+        return optax.tree.where(jnp.greater(stretch.window, 0), retune(chain, stretch), chain), None
 
     start_key, chain_key, linear_key = jax.random.split(key, 3)
-    dtype = problem.target.dtype
     position = jax.random.uniform(start_key, (problem.size,), dtype, -1, 1)
     bits = jax.random.bits(chain_key, (2,), jnp.uint32)
     chain = begin(bits, position, problem.dense, warmup + draws, target_acceptance)
     chain, _ = jax.lax.scan(take, chain, jax.tree.map(lambda *values: np.array(values), *schedule(warmup, draws)))
     normal = jax.random.normal(linear_key, (draws, linear.size(problem.factors)), dtype)
     positions, divergent, steps = kept(chain, warmup)
-    return Samples(complete_all(normal, positions, problem), divergent, steps)
+    return Samples(optax.tree.cast(complete_all(normal, positions, problem), given), divergent, steps)
 
 
 def kept(chain: Chain, warmup: int) -> tuple[Any, Any, Any]:
@@ -83,7 +87,7 @@ def schedule(warmup: int, draws: int) -> list[Stretch]:
     """Windows that double in length teach the mass matrix; the last tenth of warm-up tunes the step alone."""
     ends = [end for doubling in range(6) if (end := (warmup * 9 // 10) >> doubling) >= 20][::-1]
     starts = dict(zip(ends, [ends[0] // 2, *ends], strict=False)) if ends else {}
-    stops = sorted({*ends, warmup, warmup + draws, *range(0, warmup + draws, _LONGEST_STRETCH)})
+    stops = sorted({0, *ends, warmup, warmup + draws})
     return [
         Stretch(np.int32(start), np.int32(stop), np.bool_(start < warmup), np.int32(stop - starts.get(stop, stop)))
         for start, stop in itertools.pairwise(stops)
@@ -130,7 +134,7 @@ def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
         gradient = chain.metric.restore(there.logdensity_grad)
         state = there._replace(position=position(there.position), logdensity_grad=gradient)
         row = jnp.hstack([state.position, gradient, info.is_divergent, info.num_integration_steps])
-        tuner = _choose(stretch.warm_up, tune(chain.tuner, info.acceptance_rate), chain.tuner)
+        tuner = optax.tree.where(stretch.warm_up, tune(chain.tuner, info.acceptance_rate), chain.tuner)
         history = jax.lax.dynamic_update_index_in_dim(chain.history, row.astype(origin.dtype), index, 0)
         return chain._replace(state=state, tuner=tuner, history=history)
 
@@ -152,7 +156,3 @@ def _tuner(log_step: Any) -> Any:
 
     count = np.ones(log_step.shape, np.int32)
     return DualAveragingAdaptationState(log_step, log_step, count, 0 * log_step, log_step + 1)
-
-
-def _choose(condition: ArrayLike, new: Any, old: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b).astype(b.dtype), new, old)

@@ -3,13 +3,12 @@
 import numpy as np
 
 from jaxmta.errors import DataError
-from jaxmta.mmm import holidays, pilot
+from jaxmta.mmm import baseline, holidays, limits, pilot
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.frame import Frame, Setup, lags_by_channel
 from jaxmta.mmm.model import KPI_SCALES, MEDIA_SCALES, Model
 
 FEWEST_PERIODS = 8
-MOST_LAGGED_VALUES = 100_000_000
 
 
 def set_up(data: Data, model: Model | None) -> Setup:
@@ -21,6 +20,10 @@ def set_up(data: Data, model: Model | None) -> Setup:
     periods = np.flatnonzero(~np.isnan(data.kpi).all(axis=1))
     periods = periods[periods >= lags - 1]
     _refuse_unfit(data, periods, lags)
+    limits.check_lagged(data, len(data), lags, "Add the data up by week or by region, or shorten max_lag.")
+    count = int(periods[-1] - periods[0]) + 1
+    waves = baseline.cosines(count, data.calendar.days) if model.trend == "smooth" else 0
+    limits.check_shared(waves + count * (len(data.geos) > 1))
     size = data.size / data.size.mean()
     kpi, media = data.kpi[periods] / size, data.media[: periods[-1] + 1] / size[:, None]
     frame = Frame(
@@ -52,11 +55,6 @@ def _refuse_unfit(data: Data, periods: np.ndarray, lags: int) -> None:
         raise DataError(
             f"column {data.kpi_column!r} has {counts.min()} values{where} after the first {lags - 1} periods, which "
             f"only feed the carryover; a fit needs {FEWEST_PERIODS}. Add history, or shorten max_lag."
-        )
-    if lags * data.media.size > MOST_LAGGED_VALUES:
-        raise DataError(
-            f"periods x geos x channels x lags is {lags * data.media.size:,}, over the limit of "
-            f"{MOST_LAGGED_VALUES:,}. Add the data up by week or by region, or shorten max_lag."
         )
     if (np.nanmax(data.kpi[periods], axis=0) == np.nanmin(data.kpi[periods], axis=0)).all():
         raise DataError(f"column {data.kpi_column!r} never changes. Name the column that holds the KPI.")

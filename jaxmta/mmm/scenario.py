@@ -6,10 +6,11 @@ import numpy as np
 
 from jaxmta import padding, tables
 from jaxmta.errors import DataError
-from jaxmta.mmm import baseline, channels, timeline
-from jaxmta.mmm.data import MOST_PERIODS, Data
+from jaxmta.mmm import baseline, channels, limits, timeline
+from jaxmta.mmm.data import Data
 from jaxmta.mmm.frame import Setup
 from jaxmta.mmm.layout import Layout, arrange
+from jaxmta.mmm.limits import MOST_PERIODS
 
 
 class Scenario(NamedTuple):
@@ -63,6 +64,7 @@ def read(
 def inputs(setup: Setup, rows: Scenario, periods: range) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
     """Scaled media, frequency and bases, over these periods padded to a round number."""
     frame, padded = setup.frame, periods.start + np.arange(padding.bucket(len(periods)))
+    limits.check_lagged(setup.data, len(periods), frame.lags, "Predict fewer periods.")
     media, frequency, _ = timeline.window(setup, periods.start, padded[-1] + 1)
     earliest = periods.start - frame.lags + 1
     known = np.arange(max(earliest, 0), min(periods.stop, len(rows.media)))

@@ -204,6 +204,8 @@ def test_other_totals_bounds_and_goals_compile_nothing(concave, compilations):
         ({"total": 0}, "total"),
         ({"total": None}, "either total"),
         ({"goal": budget.Target(1)}, "either total"),
+        ({"mesh": "cpu"}, "per_draw=True"),
+        ({"mesh": "cpu", "per_draw": True}, "must be a jax"),
         ({"leeway": 30}, "leeway"),
         ({"worst_share": 10}, "worst_share"),
         ({"by": "week"}, "by='week'"),

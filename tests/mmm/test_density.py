@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
 from jaxmta import mmm, simulate
-from jaxmta.mmm import convergence, linear
+from jaxmta.mmm import chains, convergence, linear, sampler
 
 PARAMETERS = {"noise": 0.7, "curve_amplitude": 1.3, "season_amplitude": 0.4}
 
@@ -72,16 +72,25 @@ def test_log_density_under_jit_vmap_and_grad_in_both_precisions():
     assert single.dtype == np.float32 and float(single) == pytest.approx(exact[0], abs=1e-2)
 
 
-def test_the_posterior_is_that_of_plain_nuts_on_the_full_model():
-    """Through `mmm.sample` over two advertisers, and through vectorised chains."""
+def test_the_posterior_is_that_of_plain_nuts_on_the_full_model(monkeypatch):
+    """Through `mmm.sample` of two advertisers, in float64 under JAX's guards; and through an accelerator's chains."""
     own = {"control_1": dist.TruncatedNormal(0.0, 1.0, high=0.0)}
     priors = {"controls": own, "trend": dist.Normal(0.5, 2.0), "half": {"search": dist.Gamma(6.0, 5.0)}}
     priors |= {"intercept": dist.Normal(5.0, 2.0)}
     data, model = small_data(), mmm.Model(saturation="logistic", trend="linear", harmonics=0, priors=priors)
-    ours = mmm.fit(data, model, chains=2, warmup=300, draws=1500, chain_method="vectorised").parameters
-    problems = jax.tree.map(lambda *leaves: np.stack(leaves), *(mmm.prepare(small_data(key), model) for key in (1, 0)))
+    with monkeypatch.context() as patch:
+        patch.setattr(chains, "platform", lambda _: "gpu")
+        patch.setattr(sampler, "advance", None)  # what a chain on its own thread would call
+        ours = mmm.fit(data, model, chains=2, warmup=300, draws=1500).parameters
+    problems = jax.tree.map(
+        lambda *leaves: np.stack(leaves), *(mmm.prepare(small_data(key), model, float) for key in (1, 0))
+    )
     each = jax.vmap(functools.partial(mmm.sample, warmup=300, draws=2000))
-    core = jax.jit(each)(jax.random.split(jax.random.key(0)), problems).draws
+    with jax.enable_x64(True):
+        given = jax.random.split(jax.random.key(0)), jax.device_put(problems)
+        with jax.transfer_guard("disallow"), jax.checking_leaks():
+            core = jax.jit(each)(*given).draws
+    assert core["beta"].dtype == np.float64
     plain = MCMC(NUTS(mmm.numpyro_model, dense_mass=True), num_warmup=500, num_samples=3000, progress_bar=False)
 
     @jax.jit

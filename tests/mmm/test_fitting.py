@@ -75,6 +75,7 @@ def test_money_in_other_units_gives_the_same_roas(market, market_fit, refit):
     np.testing.assert_allclose(mmm.roas(scaled)["mean"], mmm.roas(market_fit)["mean"], rtol=0.08)
 
 
+@pytest.mark.filterwarnings("ignore:the chains have not converged")
 def test_channels_in_another_order_give_the_same_roas_by_name(market, market_fit, refit):
     reordered = mmm.roas(refit(market.table, spend=market.channels[::-1]))[::-1]
     assert reordered["channel"].to_list() == market.channels

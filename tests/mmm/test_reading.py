@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from jaxmta import DataError, FitWarning, mmm
-from jaxmta.mmm import pitfalls, scaling
+from jaxmta.mmm import lift, pitfalls, scaling
 
 WEEKS = np.datetime64("2024-01-01") + np.timedelta64(7, "D") * np.arange(20)
 TABLE = pl.DataFrame(
@@ -174,3 +174,11 @@ def test_blank_rows_after_a_week_that_awaits_its_kpi():
     assert len(read(table[:17])) == 17
     with pytest.raises(DataError, match=r"row 18.*closing rows"):
         read(table)
+
+
+def test_a_month_that_is_dated_by_its_last_day_holds_the_days_before(market):
+    ends = np.arange("2020-02", "2022-02", dtype="datetime64[M]").astype("datetime64[D]") - np.timedelta64(1, "D")
+    data = mmm.read(market.table[7:31].with_columns(week=ends), date="week", kpi="sales", spend=market.channels)
+    test = {"channel": ["search"], "start": ["2020-03-01"], "end": ["2020-04-30"]}
+    (found,) = lift.read(test | {"spend_change": [1], "lift": [1], "standard_error": [1]}, data)
+    assert (found.first, found.last) == (2, 3)
