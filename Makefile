@@ -3,10 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo docs test lint
 
 demo: $(VENV)/installed
-	$(BIN)/python examples/demo.py
+	$(BIN)/jaxmta demo --overwrite
+
+docs: $(VENV)/installed-docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs build/docs
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile

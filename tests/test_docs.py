@@ -1,11 +1,12 @@
-"""The README's and the manual's examples, and the demo, run as a reader would run them."""
+"""The README's and the manual's examples, run as a reader would run them."""
 
 import re
-import runpy
 from pathlib import Path
 
-import polars as pl
 import pytest
+
+from jaxmta.cli import COMMANDS
+from tests.cli.pages import commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,8 +32,7 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_demo_prints_five_steps_beside_their_truth(capsys):
-    with pl.Config():
-        runpy.run_path(str(ROOT / "examples" / "demo.py"), run_name="__main__")
-    steps = re.split(r"(?m)^\d\. .*\?$", capsys.readouterr().out)[1:]
-    assert len(steps) == 5 and all(re.search(r"\|\s+tru(th|e_)", step) for step in steps)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_are_understood(page):
+    for name, *arguments in commands(page):
+        COMMANDS.commands[name].make_context(name, arguments)

@@ -1,28 +1,17 @@
-"""Tables that are typed already: polars, pandas and Arrow frames, dicts of columns, and Parquet files."""
+"""Tables that are typed already: polars, pandas and Arrow frames, and dicts of columns."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from jaxmta.errors import DataError
-from jaxmta.tables import limits
 from jaxmta.tables.headers import Wanted
-from jaxmta.tables.sheets import Place, Sheet, assemble, spans
+from jaxmta.tables.sheets import Place, Sheet, assemble
 
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _WHOLE = Place()
-
-
-def read_parquet(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[Sheet]:
-    """A file's pieces of `size` rows, from number `start` on."""
-    scan = pl.scan_parquet(path, glob=False)
-    with _naming(path.name):
-        height = scan.select(pl.len()).collect().item()
-    limits.check(min(height, size or height) * max(len(wanted.required), 1), limits.CELLS, "cells to read", path.name)
-    for span in spans(height, size)[start:]:
-        yield read(scan[span], wanted, path.name, Place(span.start, span.start == 0, span.stop == height))
 
 
 def read(source: Any, wanted: Wanted, name: str = "the table", place: Place = _WHOLE) -> Sheet:
@@ -49,7 +38,7 @@ def read(source: Any, wanted: Wanted, name: str = "the table", place: Place = _W
 def _naming(name: str) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except POLARS_ERRORS as error:
         raise DataError(f"{name} cannot be read ({error}). Export or build it again.") from error
 
 

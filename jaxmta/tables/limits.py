@@ -6,6 +6,7 @@ from typing import IO, Any
 from jaxmta.errors import DataError
 
 COLUMNS = 20_000
+ROWS = 100_000_000_000  # of one Parquet file
 LINE_BYTES = 16 * 2**20  # and so of a cell
 TEXT_BYTES = 16 * 2**30  # of a text file that is read whole, once unpacked
 CELLS = 2_000_000_000  # in the wanted columns of a source that is read whole

@@ -145,7 +145,9 @@ class _Opened:
     def _read(self, path: Path, start: int) -> Iterator[Sheet]:
         suffix = path.suffix.lower()
         if suffix in (".parquet", ".pq"):
-            return frames.read_parquet(path, self.wanted, self.rows, start)
+            from jaxmta.tables import parquet
+
+            return parquet.read(path, self.wanted, self.rows, start)
         if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
             from jaxmta.tables import workbook
 

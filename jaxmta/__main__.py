@@ -1,0 +1,5 @@
+"""`python -m jaxmta`."""
+
+from jaxmta.cli import main
+
+main()

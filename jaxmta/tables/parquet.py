@@ -1,0 +1,61 @@
+"""Parquet files. Arrow reads them, since polars' own reader can abort the process on a damaged one."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from jaxmta.errors import DataError
+from jaxmta.tables import frames, limits
+from jaxmta.tables.headers import Wanted
+from jaxmta.tables.sheets import Place, Sheet, spans
+
+_BATCH_ROWS = 2**16
+
+
+def read(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[Sheet]:
+    """A file's pieces of `size` rows, from number `start` on."""
+    with _opened(path) as file:
+        names, height = file.schema_arrow.names, file.metadata.num_rows
+        columns = [names[place] for place in sorted({*wanted.locate(names, path.name).values()})] or names[:1]
+        if height != sum(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)) or height < 0:
+            raise _Damaged
+        limits.check(height, limits.ROWS, "rows", path.name, "Split it into several files.")
+        limits.check(min(height, size or height) * len(columns), limits.CELLS, "cells to read", path.name)
+        batches, rows = _batches(file, columns, start * (size or 0)), []
+        for span in spans(height, size)[start:] if height else []:
+            while sum(map(len, rows)) < span.stop - span.start:
+                rows.append(next(batches))
+            held = pl.concat(rows)
+            rows = [held[span.stop - span.start :]]
+            place = Place(span.start, span.start == 0, span.stop == height)
+            yield frames.read(held[: span.stop - span.start], wanted, path.name, place)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    with pa.OSFile(str(path)) as source:
+        try:
+            yield pq.ParquetFile(source, page_checksum_verification=True, buffer_size=2**20, pre_buffer=False)
+        except (pa.ArrowException, OSError, UnicodeError, _Damaged, *frames.POLARS_ERRORS) as error:
+            raise DataError(f"{path.name} cannot be read: it is damaged, or not Parquet. Export it again.") from error
+
+
+class _Damaged(Exception):
+    """A file whose counts of rows do not agree."""
+
+
+def _batches(file: pq.ParquetFile, columns: list[str], first: int) -> Iterator[pl.DataFrame]:
+    """The rows from number `first` on."""
+    heights = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+    passed = int(np.searchsorted(np.cumsum(heights), first, side="right"))
+    first -= sum(heights[:passed])
+    for batch in file.iter_batches(_BATCH_ROWS, range(passed, len(heights)), columns):
+        batch.validate(full=True)
+        yield pl.DataFrame(batch)[first:]
+        first = max(first - len(batch), 0)
+    raise _Damaged
