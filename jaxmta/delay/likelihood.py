@@ -15,6 +15,7 @@ from jaxmta.delay.distributions import EXPONENTIAL, Distribution, stage_count
 
 _LARGEST_LOG_RATE = 60.0  # up to this, rate x time does not overflow in float32
 _LEAST_HAZARD = 1e-30
+_LEAST_IN_WINDOW = 1e-20  # far more, or a hazard that vanishes would give every delay the whole window's chance
 _LOG_TIMES = (-16.0, 16.0, 129)  # the nodes of the integral for the mean delay
 
 
@@ -92,7 +93,7 @@ def log_evidence(
         inside = jnp.where(converted, now + jnp.log(_positive(known.inside)), inside)
     if known.whole is None:
         return jnp.where(converted, inside, 0) - hazard(0, known.before)
-    return inside - hazard(0, known.before) - _log_chance(hazard(0, known.whole))
+    return inside - hazard(0, known.before) - _log_chance(hazard(0, known.whole) + _LEAST_IN_WINDOW)
 
 
 def from_evidence(

@@ -90,3 +90,11 @@ def test_extremes_give_finite_gradients_in_float32(name):
 
     found = for_small_arrays(jax.value_and_grad(total, (0, 1, 2)))(distribution.parameters, logit, log_rate)
     assert all(leaf.dtype == np.float32 and np.isfinite(leaf).all() for leaf in jax.tree.leaves(found))
+
+
+@pytest.mark.parametrize("log_rate", [-20.0, -45.0, -70.0, -200.0])
+def test_a_vanishing_hazard_is_no_false_optimum(log_rate):
+    """Within a window the chances of the days add up to p at most, however slow the delays."""
+    with jax.enable_x64(True):
+        found = for_small_arrays(everything)(CASES["staged"][0], 0.0, log_rate, 10.5)
+        assert np.sum(found["on the day"]) <= 0.5 + 1e-9
