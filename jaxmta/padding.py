@@ -1,7 +1,11 @@
 """Rounding array sizes up, so that new data of a similar size reuses a compiled program."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
+
+_ALIGNMENT = 64
 
 
 def bucket(size: int, least: int = 8) -> int:
@@ -13,6 +17,15 @@ def bucket(size: int, least: int = 8) -> int:
 def pad(array: ArrayLike, size: int, fill: float = 0, axis: int = 0) -> np.ndarray:
     """The array, lengthened to `size` along one axis."""
     array = np.asarray(array)
-    widths = [(0, 0)] * array.ndim
-    widths[axis] = (0, size - array.shape[axis])
-    return np.pad(array, widths, constant_values=fill)
+    shape, before = list(array.shape), (slice(None),) * (axis % array.ndim)
+    shape[axis] = size
+    padded = _aligned(shape, array.dtype)
+    padded[*before, : array.shape[axis]], padded[*before, array.shape[axis] :] = array, fill
+    return padded
+
+
+def _aligned(shape: list[int], dtype: np.dtype) -> np.ndarray:
+    """An empty array whose address lets JAX use it on a CPU without a copy."""
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.empty(size + _ALIGNMENT, np.uint8)
+    return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)

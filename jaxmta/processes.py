@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Mesh: TypeAlias = "jax.sharding.Mesh | None"
 Value = TypeVar("Value")
+Items = TypeVar("Items", bound=Any)
 
 
 def place(mesh: Mesh) -> tuple[int, int]:
@@ -39,7 +40,7 @@ def place(mesh: Mesh) -> tuple[int, int]:
     return jax.process_index(), len(owners)
 
 
-def own(items: Sequence[Value], mesh: Mesh) -> Sequence[Value]:
+def own(items: Items, mesh: Mesh) -> Items:
     """This process's run of the items, such as a sorted list of files. The runs follow the processes' order."""
     number, count = place(mesh)
     return items[number * len(items) // count : (number + 1) * len(items) // count]
@@ -55,6 +56,11 @@ def gather(value: Value, mesh: Mesh) -> list[Value]:
     longest = int(process_allgather(np.uint32(len(message))).max())
     padded = padding.pad(message, 1 << max(longest.bit_length(), 16))  # few sizes, since each compiles a program
     return [pickle.loads(each.tobytes()) for each in process_allgather(padded)]
+
+
+def joined(columns: Sequence[np.ndarray], mesh: Mesh) -> list[np.ndarray]:
+    """Each column with the rows of all processes."""
+    return [np.concatenate(parts) for parts in zip(*gather(columns, mesh), strict=True)]
 
 
 def total(value: Value, mesh: Mesh) -> Value:

@@ -80,3 +80,26 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(scope="session")
+def strictly():
+    """Lowers a function for GPUs and TPUs, then runs it with no implicit transfer and no leaked tracer."""
+    import jax
+
+    def run(function, *arguments, dtype):
+        def cast(array):
+            return np.asarray(array, dtype if np.issubdtype(np.result_type(array), np.floating) else None)
+
+        with jax.enable_x64(dtype == np.float64):
+            arguments = jax.device_put(jax.tree.map(cast, arguments))
+            compiled = jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
+            with jax.transfer_guard("disallow"), jax.checking_leaks():
+                found = jax.device_get(compiled(*arguments))
+            flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*tree.unflatten(leaves))))
+            leaves, tree = jax.tree.flatten(arguments)
+            assert jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves).platforms == ("cuda", "tpu")
+        assert {leaf.dtype for leaf in jax.tree.leaves(found) if leaf.dtype.kind == "f"} == {np.dtype(dtype)}
+        return found
+
+    return run

@@ -10,12 +10,14 @@ from jaxmta.attribution import regression
 from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.pooling import pooled
 from jaxmta.attribution.refitting import Refitting
 from jaxmta.attribution.resampling import Resamples, Resampling
 from jaxmta.attribution.rows import by_outcome
 from jaxmta.attribution.splitting import AmongChannels, ChannelScores, Sets
 from jaxmta.errors import DataError, check_choice, check_count, check_number
 from jaxmta.keys import Key, generator
+from jaxmta.processes import Mesh
 from jaxmta.records import record
 
 if TYPE_CHECKING:
@@ -76,6 +78,7 @@ def bagged_logistic(
     penalty: float = regression.PENALTY,
     resamples: int = 0,
     key: Key = 0,
+    mesh: Mesh = None,
 ) -> BaggedCredit:
     """Share each conversion among its channels by the positive parts of coefficient x feature.
 
@@ -89,21 +92,23 @@ def bagged_logistic(
         penalty: the ridge, a normal prior of variance 1 / penalty on each coefficient.
         resamples: how many resamples give the table's 90% intervals; 200 is usual.
         key: seeds them and the bags.
+        mesh: shares the bags among its devices. Its processes pool their journeys, and share the resamples.
     """
     from jaxmta.attribution import bag_blocks, bag_draws
 
+    journeys = pooled(journeys, mesh)
     require(journeys, "bagged_logistic", nulls=True, channels=MAX_CHANNELS)
     channels = len(journeys.channels)
     chosen = _check_bags(channels, bags, row_fraction, channel_fraction)
     check_choice("features", features, ("presence", "counts"))
     check_choice("average", average, ("all", "held"))
     check_number("penalty", penalty, low=1e-6, high=1e9)
-    resampling, sets = Resampling(resamples, key), Sets(journeys, repeats=features == "counts")
+    resampling, sets = Resampling(resamples, key, mesh), Sets(journeys, repeats=features == "counts")
     observed, matrix = regression.informative(sets.all, sets.weights), sets.all.matrix(channels)
     rows, converted, counts = by_outcome(sets.all, observed)
     draws = bag_draws.draw(counts, channels, bags, row_fraction, chosen, rng := generator(key))
     overall = regression.Regression(matrix, observed, penalty / row_fraction)
-    fits = bag_blocks.fit_draws(rows, converted, counts, draws, overall, row_fraction, rng)
+    fits = bag_blocks.fit_draws(rows, converted, counts, draws, overall, row_fraction, rng, mesh)
 
     by_bag = _held_coefficients(fits, draws.columns)
     intercept = np.mean(fits.intercept[fits.solvable], dtype=float)
@@ -171,7 +176,7 @@ def _shifts(overall: regression.Regression, fits: "BagFits", columns: np.ndarray
 def _bag_noise(by_bag: np.ndarray, resampling: Resampling) -> np.ndarray:
     """What other bags would change in that mean. On millions of journeys it outweighs their own noise."""
     error = np.nanstd(by_bag, axis=0) / np.sqrt(np.isfinite(by_bag).sum(axis=0))
-    return error[:, None] * resampling.rng.standard_normal((len(error), resampling.count))
+    return error[:, None] * resampling.rng.standard_normal((len(error), resampling.count))[:, resampling.own]
 
 
 def _doubts(fits: "BagFits", coefficients: np.ndarray) -> list[str]:

@@ -17,9 +17,11 @@ from jaxmta.attribution._probabilistic import probabilistic
 from jaxmta.attribution._shapley import shapley
 from jaxmta.attribution.credit import Credit
 from jaxmta.attribution.journeys import NO_TOUCH, Journeys, require
+from jaxmta.attribution.pooling import pooled
 from jaxmta.attribution.resampling import Resampling
 from jaxmta.errors import DataError, FitWarning, check_choice, warn
 from jaxmta.keys import Key
+from jaxmta.processes import Mesh
 from jaxmta.records import record
 
 Method = Callable[..., Credit]
@@ -104,6 +106,7 @@ def compare(
     methods: Mapping[str, Method] | None = None,
     resamples: int = 200,
     key: Key = 0,
+    mesh: Mesh = None,
 ) -> Comparison:
     """Run several methods on the same journeys and the same resamples.
 
@@ -114,7 +117,9 @@ def compare(
         methods: by name; give one its options with `functools.partial`. By default, all that apply.
         resamples: how many resamples give the intervals and the stability; 0 for neither.
         key: seeds the resamples and the methods.
+        mesh: is passed on to each method.
     """
+    own, journeys = journeys, pooled(journeys, mesh)
     require(journeys, "compare")
     Resampling(resamples, key)
     spent = None if cost is None else costs.read(cost, journeys.channels)
@@ -125,7 +130,7 @@ def compare(
         warnings.simplefilter("ignore", FitWarning)
         for name, method in chosen.items():
             try:
-                credits[name] = method(journeys, resamples=resamples, key=key)
+                credits[name] = method(own, resamples=resamples, key=key, **({} if mesh is None else {"mesh": mesh}))
             except DataError as error:
                 if methods is not None:
                     raise

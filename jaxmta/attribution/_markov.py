@@ -13,10 +13,12 @@ from jaxmta.attribution.hashing import Index
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.orders import markov_orders
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.pooling import pooled
 from jaxmta.attribution.resampling import Resamples, Resampling
 from jaxmta.attribution.splitting import AmongChannels, ChannelScores
 from jaxmta.errors import DataError, check_choice, check_count
 from jaxmta.keys import Key
+from jaxmta.processes import Mesh
 from jaxmta.records import record
 
 MAX_CHANNELS = 5_000
@@ -84,7 +86,9 @@ class MarkovCredit(Credit):
         return {"removal_effect": self.removal_effect} | on_value
 
 
-def markov(journeys: Journeys, *, order: int | Literal["auto"] = 1, resamples: int = 0, key: Key = 0) -> MarkovCredit:
+def markov(
+    journeys: Journeys, *, order: int | Literal["auto"] = 1, resamples: int = 0, key: Key = 0, mesh: Mesh = None
+) -> MarkovCredit:
     """Share the conversions by each channel's removal effect, which is solved for, not simulated.
 
     Value is shared by the removal effects on value, where a conversion is worth the mean of those from its state.
@@ -94,9 +98,12 @@ def markov(journeys: Journeys, *, order: int | Literal["auto"] = 1, resamples: i
         order: how many of the last touches make a state, or `"auto"` for the one that `markov_orders` chooses.
         resamples: how many resamples give the table's 90% intervals; 200 is usual.
         key: seeds them.
+        mesh: pools the journeys of its processes, which share the resamples.
     """
+    journeys = pooled(journeys, mesh)
     require(journeys, "markov", channels=MAX_CHANNELS, order=True)
-    resampling, order, channels = Resampling(resamples, key), _order(journeys, order), len(journeys.channels)
+    resampling = Resampling(resamples, key, mesh)
+    order, channels = _order(journeys, order), len(journeys.channels)
     taken = np.flatnonzero((journeys.paths.lengths > 0) & (journeys.weights.journeys > 0))
     chain, weights = chains.build(journeys.paths.take(taken), channels, order), journeys.weights.take(taken)
     if chain.states * channels > MAX_STATES_BY_CHANNELS:

@@ -10,11 +10,13 @@ from jaxmta.attribution import regression
 from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.pooling import pooled
 from jaxmta.attribution.refitting import Refitting
 from jaxmta.attribution.resampling import Resampled, Resampling
 from jaxmta.attribution.rows import Weights
 from jaxmta.attribution.splitting import AmongChannels, Scores, Sets
 from jaxmta.keys import Key
+from jaxmta.processes import Mesh
 from jaxmta.records import record
 
 
@@ -74,13 +76,15 @@ class ProbabilisticCredit(Credit):
         return pl.DataFrame(columns).sort("channels", "channel")
 
 
-def probabilistic(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> ProbabilisticCredit:
+def probabilistic(journeys: Journeys, *, resamples: int = 0, key: Key = 0, mesh: Mesh = None) -> ProbabilisticCredit:
     """Share each conversion among its channels in proportion to their contributions C, floored at 0.
 
-    `resamples`, seeded by `key`, adds 90% intervals to the table.
+    `resamples`, seeded by `key`, adds 90% intervals to the table. The processes of a `mesh` pool their journeys, and
+    share the resamples.
     """
+    journeys = pooled(journeys, mesh)
     require(journeys, "probabilistic", nulls=True, channels=regression.MAX_CHANNELS)
-    resampling, sets = Resampling(resamples, key), Sets(journeys)
+    resampling, sets = Resampling(resamples, key, mesh), Sets(journeys)
     sold = sets.weights.conversions[sets.converts]
     converted = sets.converting.pairs(sold, sets.channels)
     rates = pair_rates(converted, converted + sets.all.pairs(sets.weights.nulls, sets.channels))

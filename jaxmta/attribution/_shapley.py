@@ -10,12 +10,14 @@ from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.hashing import Index, scramble
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.pooling import pooled
 from jaxmta.attribution.refitting import Refitting
 from jaxmta.attribution.resampling import Resamples, Resampling
 from jaxmta.attribution.rows import Weights
 from jaxmta.attribution.splitting import AmongChannels, ChannelScores, Scores, Sets, hand_out_fixed, split
 from jaxmta.errors import check_choice
 from jaxmta.keys import Key, generator
+from jaxmta.processes import Mesh
 from jaxmta.records import record
 
 PRIOR_JOURNEYS = 20.0
@@ -69,7 +71,9 @@ class RateGame:
         return self.worth(lambda operation, by_channel: sets.reduce(by_channel[sets.channel], operation))
 
 
-def shapley(journeys: Journeys, *, game: Literal["rate", "count"] = "rate", resamples: int = 0, key: Key = 0) -> Credit:
+def shapley(
+    journeys: Journeys, *, game: Literal["rate", "count"] = "rate", resamples: int = 0, key: Key = 0, mesh: Mesh = None
+) -> Credit:
     """Share each conversion among its own channels in proportion to their Shapley values, floored at 0.
 
     Args:
@@ -79,9 +83,10 @@ def shapley(journeys: Journeys, *, game: Literal["rate", "count"] = "rate", resa
             no other channel (Zhao et al. 2018), which comes to an even split among a journey's channels.
         resamples: how many resamples give the table's 90% intervals; 200 is usual.
         key: seeds them, and the orders that are sampled for journeys of more than 12 channels. Others are exact.
+        mesh: pools the journeys of its processes, which share the resamples.
     """
     check_choice("game", game, ("rate", "count"))
-    resampling = Resampling(resamples, key)
+    journeys, resampling = pooled(journeys, mesh), Resampling(resamples, key, mesh)
     if game == "count":
         return _by_count(journeys, resampling)
     require(journeys, "shapley with game='rate'", nulls=True, channels=regression.MAX_CHANNELS)

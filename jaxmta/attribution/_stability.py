@@ -20,7 +20,7 @@ NULLS_PER_CONVERTER = 4
 
 
 @record("attribution.Stability")
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Stability:
     """A method's results on repeated samples.
 
@@ -41,10 +41,15 @@ class Stability:
     share_spread: float
     converters: int
     nulls: int
-    channels: tuple[str, ...] = dataclasses.field(repr=False)
-    shares: np.ndarray = dataclasses.field(repr=False)
-    coefficients: np.ndarray | None = dataclasses.field(repr=False)
+    channels: tuple[str, ...]
+    shares: np.ndarray
+    coefficients: np.ndarray | None
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        metrics = {"V-metric": self.v_metric, "A-metric": self.a_metric, "share spread": self.share_spread}
+        known = ", ".join(f"{name} {value:.3g}" for name, value in metrics.items() if value is not None)
+        return "\n".join([f"Stability over {len(self.shares):,} samples: {known}", str(self.table()), *self.warnings])
 
     def table(self) -> pl.DataFrame:
         """By `channel`, the mean `share` and its `share_sd`, and the same for any `coefficient`."""

@@ -1,21 +1,22 @@
 """Running `fit_bags` on drawn bags, in blocks that fit in memory."""
 
+import math
 from functools import partial
 
 import jax
 import numpy as np
 from jaxtyping import Array
 
-from jaxmta import padding, threads
+from jaxmta import devices, padding, threads
 from jaxmta.attribution.bag_draws import Draws
 from jaxmta.attribution.bag_slices import slices
 from jaxmta.attribution.bags import Anchor, BagFits, fit_bags
 from jaxmta.attribution.packing import Packed, pack
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.regression import Regression
+from jaxmta.processes import Mesh
 
-_BLOCK_BAGS = 128
-_BLOCK_CELLS = 2**24
+_BLOCK_CELLS, _ACCELERATOR_CELLS = 2**24, 2**28  # rows x bags
 
 
 def fit_draws(
@@ -26,6 +27,7 @@ def fit_draws(
     overall: Regression,
     row_fraction: float,
     rng: np.random.Generator,
+    mesh: Mesh,
 ) -> BagFits:
     """Every bag's fit, as NumPy arrays. `overall` has all the journeys, and a penalty scaled up to match.
 
@@ -38,29 +40,28 @@ def fit_draws(
 
     def fit(work: tuple[np.ndarray, Draws]) -> BagFits:
         own, bags = work
-        return _fit_slice(rows.take(own), converted[own], bags, anchor, dtype(row_fraction * overall.ridge[1]))
+        return _fit_slice(rows.take(own), converted[own], bags, anchor, dtype(row_fraction * overall.ridge[1]), mesh)
 
-    return _stacked(threads.each(fit, slices(rows, counts, draws, variances, rng), "Bags"), len(draws.columns))
+    work = slices(rows, counts, draws, variances, rng)
+    return _stacked(threads.each(fit, work, "Bags") if mesh is None else list(map(fit, work)), len(draws.columns))
 
 
-def _fit_slice(rows: Paths, converted: np.ndarray, draws: Draws, anchor: Anchor, penalty: np.floating) -> BagFits:
+def _fit_slice(
+    rows: Paths, converted: np.ndarray, draws: Draws, anchor: Anchor, penalty: np.floating, mesh: Mesh
+) -> BagFits:
     features, dtype = pack(rows, len(anchor.solution) - 1), penalty.dtype
     size, bags = features.parts.shape[1], len(draws.columns)
-    blocks = -(-bags // min(_BLOCK_BAGS, max(_BLOCK_CELLS // size, 32)))
-    width = padding.bucket(-(-bags // blocks))
+    width = _block_width(size, bags, mesh)
     x64 = partial(jax.enable_x64, dtype == np.float64)
-    with x64():
-        shared = jax.device_put(
-            (
-                features,
-                padding.pad(converted, size),
-                padding.pad(draws.pool.astype(dtype), padding.bucket(len(draws.pool) + width, least=2**20)),
-                padding.pad(draws.start.astype(np.int32), size),
-                padding.pad(draws.scale.astype(dtype), size),
-                anchor,
-                penalty,
-            )
-        )
+    shared = (
+        features,
+        padding.pad(converted, size),
+        padding.pad(draws.pool.astype(dtype), padding.bucket(len(draws.pool) + width, least=2**20)),
+        padding.pad(draws.start.astype(np.int32), size),
+        padding.pad(draws.scale.astype(dtype), size),
+        anchor,
+        penalty,
+    )
 
     def arguments(first: int) -> tuple:
         columns = draws.columns.take(np.arange(first, first + width), axis=0, mode="wrap")
@@ -70,9 +71,18 @@ def _fit_slice(rows: Paths, converted: np.ndarray, draws: Draws, anchor: Anchor,
         with x64():
             return jax.device_get(_fit_block(*arguments(first)))
 
-    with x64():
-        _fit_block.lower(*arguments(0)).compile()  # Once, before the threads each would.
-    return _stacked(threads.each(fit, range(0, bags, width), "Bags"), bags)
+    if mesh is None:
+        with x64():
+            shared = jax.device_put(shared)
+            _fit_block.lower(*arguments(0)).compile()  # Once, before the threads each would.
+    return _stacked(devices.each(fit, range(0, bags, width), "Bags", mesh), bags)
+
+
+def _block_width(rows: int, bags: int, mesh: Mesh) -> int:
+    """A CPU's cores take small blocks in turn. An accelerator takes its whole share at once, if that fits."""
+    most = max(_ACCELERATOR_CELLS // rows, 8) if devices.accelerated(mesh) else np.clip(_BLOCK_CELLS // rows, 32, 128)
+    count = 1 if mesh is None else mesh.size
+    return padding.bucket(math.ceil(bags / (count * math.ceil(bags / (count * most)))))
 
 
 def _stacked(fits: list[BagFits], bags: int) -> BagFits:

@@ -9,9 +9,11 @@ from typing import NamedTuple, cast
 import chex
 import jax
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from jaxmta.attribution.packing import Packed
+from jaxmta.matrices import dot
 
 _LONGEST_STEP = 2.0
 
@@ -129,12 +131,7 @@ def _project(anchor: Anchor, ridge: Array, terms: Array) -> tuple[Array, Array]:
     pull = hessian @ anchor.solution.astype(ridge.dtype)
     # One at a time: batched LAPACK calls wait on XLA's thread pool, and deadlock it if each core makes one.
     inverse = jax.lax.map(jnp.linalg.inv, hessian[terms[:, :, None], terms[:, None, :]])
-    return jax.vmap(_times)(inverse, pull[terms]), inverse
-
-
-def _times(matrix: Array, vector: Array) -> Array:
-    """A product too small to be worth a call to a matrix kernel."""
-    return (matrix * vector).sum(axis=1)
+    return dot(inverse, pull[terms]), inverse
 
 
 def _minimise(
@@ -148,7 +145,7 @@ def _minimise(
     """BFGS for every bag in step. Returns the solutions, each last step's length, and the steps taken."""
 
     def proposals(search: _Search) -> tuple[Array, Array]:
-        step = jnp.where(solvable[:, None], -jax.vmap(_times)(search.inverse, search.slope), 0)
+        step = jnp.where(solvable[:, None], -dot(search.inverse, search.slope), 0)
         return step, jnp.abs(step).max(axis=1)
 
     def unfinished(search: _Search) -> Array:
@@ -158,7 +155,7 @@ def _minimise(
         step, length = proposals(search)
         step *= (search.radius / jnp.maximum(length, search.radius))[:, None]
         moved = jax.vmap(_update)(search, step, gradient(search.solution + step))
-        return jax.vmap(_choose)(unfinished(search), moved, search)
+        return jax.vmap(optax.tree.where)(unfinished(search), moved, search)
 
     zeros = jnp.zeros_like(start[:, 0])
     search = _Search(start, gradient(start), inverse, zeros + _LONGEST_STEP, zeros)
@@ -173,7 +170,7 @@ def _update(search: _Search, step: Array, slope: Array) -> _Search:
     The loss is convex, so slopes can judge that; near the minimum its own changes are lost in rounding.
     """
     change = slope - search.slope
-    curvature, image = (step * change).sum(), _times(search.inverse, change)
+    curvature, image = (step * change).sum(), dot(search.inverse, change)
     scale = jnp.where(curvature > 0, 1 / curvature, 0)
     half = scale * ((1 + scale * (change * image).sum()) / 2 * step - image)
     search = search._replace(
@@ -183,11 +180,7 @@ def _update(search: _Search, step: Array, slope: Array) -> _Search:
         solution=search.solution + step, slope=slope, radius=jnp.minimum(2 * search.radius, _LONGEST_STEP)
     )
     overshot = (slope * step).sum() > -0.5 * (search.slope * step).sum()
-    return _choose(overshot, search._replace(radius=jnp.abs(step).max() / 2), taken)
-
-
-def _choose(condition: Array, yes: _Search, no: _Search) -> _Search:
-    return jax.tree.map(lambda one, other: jnp.where(condition, one, other), yes, no)
+    return optax.tree.where(overshot, search._replace(radius=jnp.abs(step).max() / 2), taken)
 
 
 def _solve_blocks(linear: Gradient, target: Array) -> Array:

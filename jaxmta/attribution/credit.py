@@ -37,6 +37,7 @@ class Credit:
         resampled: conversions and value, by channel (`(no touch)` last) and resample; None without `resamples`.
         splitter: what `by_journey` and `by_touch` use.
         model: what `predict` uses, if the method has one.
+        expected: how many of all the conversions are yet to come, if the journeys were completed by a delay model.
         warnings: why this result should not be trusted, if there is a reason.
     """
 
@@ -51,10 +52,12 @@ class Credit:
     resampled: np.ndarray | None
     splitter: Splitter
     model: Model | None = None
+    expected: float = 0.0
     warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return "\n".join([f"Credit by {self.method}", str(self.table()), *self.warnings])
+        ahead = f", with {self.expected:,.1f} conversions that are yet to come" if self.expected else ""
+        return "\n".join([f"Credit by {self.method}{ahead}", str(self.table()), *self.warnings])
 
     def table(self) -> pl.DataFrame:
         """`channel`, `conversions`, `value` and `share` of the conversions, largest first.
@@ -114,6 +117,7 @@ def credited(
         "conversions": totals[0],
         "value": totals[1] if journeys.has_value else None,
         "no_touch": no_touch,
+        "expected": float(journeys.summary.get("expected_conversions", 0)),
         "resampled": None if resampled is None else _centred(resampled, np.column_stack([totals, no_touch])),
         "warnings": (*journeys.warnings, *warnings),
     }

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from jaxmta import threads
+from jaxmta import processes, threads
 from jaxmta.attribution.hashing import CACHED_CELLS, number
 from jaxmta.attribution.journeys import Journeys
 from jaxmta.attribution.paths import Paths, is_everything
 from jaxmta.attribution.rows import Weights
 from jaxmta.errors import check_count
 from jaxmta.keys import Key, generator
+from jaxmta.processes import Mesh
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -122,12 +123,16 @@ Refit: TypeAlias = Callable[[Resamples], np.ndarray]
 
 
 class Resampling:
-    """A method's `resamples` and `key`."""
+    """A method's `resamples`, `key` and `mesh`. Of the resamples, this process works out its `own`."""
 
-    def __init__(self, resamples: int, key: Key) -> None:
+    def __init__(self, resamples: int, key: Key, mesh: Mesh = None) -> None:
         if resamples != 0:
             check_count("resamples", resamples, MIN_RESAMPLES, MAX_RESAMPLES)
         self.count, (self.rng,) = int(resamples), generator(key).spawn(1)
+        processes.check_same("resamples or key", (self.count, self.rng.bit_generator.state["state"]), mesh)
+        if 0 < self.count < (count := processes.place(mesh)[1]):
+            raise DataError(f"resamples={self.count} cannot be shared by {count} processes. Raise it.")
+        self.mesh, self.own = mesh, np.array(processes.own(range(self.count), mesh), int)
 
     def run(self, journeys: Journeys, refit: Refit, *, by_row: bool = False) -> np.ndarray | None:
         """What `refit` gives, then `(no touch)` as one more channel, each scaled to the journeys observed.
@@ -139,10 +144,13 @@ class Resampling:
         place = np.arange(len(journeys.row_path)) if by_row else journeys.row_path
         untouched = (journeys.paths.lengths == 0)[journeys.row_path if by_row else slice(None)]
         resamples = draw(journeys.row_weights, place, len(untouched), self.count, self.rng)
+        noise = resamples.value.noise.take(self.own, axis=1)
+        resamples = Resamples(*(dataclasses.replace(weight, noise=noise) for weight in resamples))
         rest = resamples.take(np.flatnonzero(untouched))
         totals = np.concatenate([refit(resamples), [rest.conversions.total(), rest.value.total()]], axis=1)
         (size,) = resamples.conversions.total() + resamples.nulls.total()
-        return totals[..., size > 0] * (journeys.weights.journeys.sum() / size[size > 0])
+        scaled = totals[..., size > 0] * (journeys.weights.journeys.sum() / size[size > 0])
+        return np.concatenate(processes.gather(scaled, self.mesh), axis=-1)
 
 
 def draw(rows: Weights, place: np.ndarray, places: int, count: int, rng: np.random.Generator) -> Resamples:

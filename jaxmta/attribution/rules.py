@@ -1,6 +1,7 @@
 """Rules: credit by a touch's place or age in its journey. They learn nothing from the data.
 
-Like every method, each takes `resamples`, which adds 90% intervals to the table, and the `key` that seeds them.
+Like every method, each takes `resamples`, which adds 90% intervals to the table, the `key` that seeds them, and a
+`mesh`, whose processes pool their journeys and share the resamples.
 """
 
 import dataclasses
@@ -13,42 +14,48 @@ from jaxmta import tables
 from jaxmta.attribution.credit import Credit, credited
 from jaxmta.attribution.journeys import Journeys, check_journeys, require
 from jaxmta.attribution.paths import Paths
+from jaxmta.attribution.pooling import pooled
 from jaxmta.attribution.resampling import Resamples, Resampling
 from jaxmta.attribution.splitting import Touches, hand_out, hand_out_fixed, split
 from jaxmta.errors import check_choice
 from jaxmta.keys import Key
+from jaxmta.processes import Mesh
 from jaxmta.records import record
 
 
-def first_touch(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Credit:
+def first_touch(journeys: Journeys, *, resamples: int = 0, key: Key = 0, mesh: Mesh = None) -> Credit:
     """Give each conversion to its first touch."""
-    return _by_rule(Rule("first_touch"), journeys, Resampling(resamples, key))
+    return _by_rule(Rule("first_touch"), journeys, Resampling(resamples, key, mesh))
 
 
-def last_touch(journeys: Journeys, *, skip: str | Sequence[str] = (), resamples: int = 0, key: Key = 0) -> Credit:
+def last_touch(
+    journeys: Journeys, *, skip: str | Sequence[str] = (), resamples: int = 0, key: Key = 0, mesh: Mesh = None
+) -> Credit:
     """Give each conversion to its last touch outside the channels to `skip`, failing that to its last."""
-    check_journeys(journeys, "last_touch")
-    for name in (skipped := tables.names(skip, "skip")):
-        check_choice("skip", name, journeys.channels)
-    return _by_rule(Rule("last_touch", skip=skipped), journeys, Resampling(resamples, key))
+    return _by_rule(Rule("last_touch", skip=tables.names(skip, "skip")), journeys, Resampling(resamples, key, mesh))
 
 
-def linear(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Credit:
+def linear(journeys: Journeys, *, resamples: int = 0, key: Key = 0, mesh: Mesh = None) -> Credit:
     """Share each conversion equally among its touches, so a channel that touches twice gets two shares."""
-    return _by_rule(Rule("linear"), journeys, Resampling(resamples, key))
+    return _by_rule(Rule("linear"), journeys, Resampling(resamples, key, mesh))
 
 
-def position_based(journeys: Journeys, *, resamples: int = 0, key: Key = 0) -> Credit:
+def position_based(journeys: Journeys, *, resamples: int = 0, key: Key = 0, mesh: Mesh = None) -> Credit:
     """Give 40% to the first touch, 40% to the last and 20% to those between. Two touches get half each."""
-    return _by_rule(Rule("position_based"), journeys, Resampling(resamples, key))
+    return _by_rule(Rule("position_based"), journeys, Resampling(resamples, key, mesh))
 
 
 def time_decay(
-    journeys: Journeys, *, half_life: str | datetime.timedelta = "7d", resamples: int = 0, key: Key = 0
+    journeys: Journeys,
+    *,
+    half_life: str | datetime.timedelta = "7d",
+    resamples: int = 0,
+    key: Key = 0,
+    mesh: Mesh = None,
 ) -> Credit:
     """Share each conversion among its touches by 0.5^(age / half_life). It needs an event log."""
     rule = Rule("time_decay", half_life=tables.duration(half_life, "half_life"))
-    return _by_rule(rule, journeys, Resampling(resamples, key))
+    return _by_rule(rule, journeys, Resampling(resamples, key, mesh))
 
 
 @record("attribution.Rule")
@@ -93,9 +100,12 @@ class Rule:
 
 
 def _by_rule(rule: Rule, journeys: Journeys, resampling: Resampling) -> Credit:
+    journeys = pooled(journeys, resampling.mesh, times=(by_row := rule.half_life > 0))
     require(journeys, rule.name)
     rule.check(journeys)
-    by_row, channels = rule.half_life > 0, journeys.channels
+    channels = journeys.channels
+    for name in rule.skip:
+        check_choice("skip", name, channels)
     converting = np.flatnonzero((journeys.row_weights if by_row else journeys.weights).conversions)
     if by_row:
         paths, weights, _, timeline = journeys.rows(converting)

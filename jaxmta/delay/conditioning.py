@@ -20,6 +20,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
+from jaxmta import matrices
 from jaxmta.delay.linear import Weights
 from jaxmta.delay.objective import Information, Rows
 
@@ -46,7 +47,7 @@ def coordinates(origin: Weights, rows: Rows, penalty: ArrayLike, information: In
     scores = len(origin.bias)
     curvature, axes = jnp.linalg.eigh(information.data[:scores, :scores], symmetrize_input=False)
     curvature = 1 + jnp.abs(curvature)
-    whiten_shared = _inverse_root(information.data + information.prior)
+    whiten_shared = _shared_whitening(information.data + information.prior)
     penalty = jnp.maximum(penalty, LEAST_CURVATURE)
 
     shares, fields = _shares(rows.indices, weight, len(origin.table))
@@ -60,7 +61,7 @@ def coordinates(origin: Weights, rows: Rows, penalty: ArrayLike, information: In
     def to_weights(move: Move) -> Weights:
         table = turn(whiten_table(move.table))
         slopes = turn(move.slopes / jnp.sqrt(variances * curvature + penalty))
-        shared = jnp.sum(whiten_shared * move.shared, axis=1)
+        shared = matrices.dot(whiten_shared, move.shared)
         return Weights(
             origin.bias + shared[:scores] - (shares * table).sum(0) - (means * slopes).sum(0),
             origin.table + table,
@@ -71,11 +72,10 @@ def coordinates(origin: Weights, rows: Rows, penalty: ArrayLike, information: In
     return to_weights
 
 
-def _inverse_root(information: Float[Array, "shared shared"]) -> Float[Array, "shared shared"]:
+def _shared_whitening(information: Float[Array, "shared shared"]) -> Float[Array, "shared shared"]:
     """The added 1 keeps steps short where the log says nothing, and the rest outweighs rounding."""
     padding = 1 + 100 * jnp.finfo(information.dtype).eps * jnp.diag(information)
-    root = jnp.linalg.cholesky(information + jnp.diag(padding))
-    return jax.scipy.linalg.solve_triangular(root, jnp.eye(len(root), dtype=root.dtype), lower=True).T
+    return matrices.inverse_root(information + jnp.diag(padding)).T
 
 
 def _shares(

@@ -10,8 +10,8 @@ import polars as pl
 from scipy import sparse, special
 from tqdm import tqdm
 
-from jaxmta import features, keys, progress
-from jaxmta.delay import candidates, solving, tuning, uncertainty
+from jaxmta import features, keys, processes, progress
+from jaxmta.delay import candidates, pooling, solving, tuning, uncertainty
 from jaxmta.delay.clicks import Clicks
 from jaxmta.delay.distributions import Distribution
 from jaxmta.delay.linear import Weights
@@ -20,6 +20,7 @@ from jaxmta.delay.results import MOST_EXTRAPOLATED, Fit
 from jaxmta.delay.scoring import BLOCK, Scorer
 from jaxmta.delay.training import Problem
 from jaxmta.errors import DataError, check_choice, check_count, check_number, warn
+from jaxmta.processes import Mesh
 
 _BINS = 8
 _LEAST_CLICKS_TO_TUNE = 20
@@ -46,6 +47,7 @@ def fit(
     hash_buckets: int | None = None,
     max_steps: int = solving.MAX_STEPS,
     key: keys.Key = 0,
+    mesh: Mesh = None,
 ) -> Fit:
     """Fit each click's chance of converting in the end, and its delay.
 
@@ -58,6 +60,7 @@ def fit(
         min_count: a field's values that are rarer than this share one weight with those never seen.
         hash_buckets: hash each field's values into this many buckets, in place of keeping a vocabulary.
         max_steps: the most steps that the final fit may take.
+        mesh: splits the rows among its devices. If it spans processes, each passes the clicks of its own files.
     """
     if not isinstance(clicks, Clicks):
         raise DataError(f"delay.fit takes the result of delay.read, not a {type(clicks).__name__}.")
@@ -67,8 +70,9 @@ def fit(
         check_number("penalty", penalty)
     if not isinstance(distribution, Distribution):
         check_choice("distribution", distribution, (None, *candidates.NAMES))
-    encoder = _learn(clicks, min_count, hash_buckets)
-    log = Log.of(clicks, encoder.encode(clicks.columns), encoder.offsets)
+    clicks = pooling.agreed(clicks, mesh)
+    encoder = _learn(clicks, min_count, hash_buckets, mesh)
+    log = Log.of(clicks, encoder.encode(clicks.columns), encoder.offsets, mesh)
     with jax.enable_x64(True), progress.bar("Fitting delays", None) as bar:
         problem = Problem.of(log, encoder.size, clicks.stamps.cutoff)
         options = candidates.options(distribution, log.delays(), staged=bool(encoder.size))
@@ -76,9 +80,10 @@ def fit(
         found = problem.solve(choice.start, choice.penalty, method, solving.TOLERANCE, int(max_steps), bar)
         bias, table, slopes, solved = jax.device_get(found.position)
         weights = Weights(bias, table[: encoder.size], slopes, candidates.own(solved))
-        usage = encoder.counts if (clicks.weight == 1).all() else _usage(log, encoder.size)
+        usage = _usage(log, encoder.size) if processes.total((clicks.weight != 1).sum(), mesh) else encoder.counts
         spread = uncertainty.measure(problem, found.position, choice.penalty, usage)
-    rate, error, extrapolated = _final_rate(log, weights, spread, clicks)
+    follow_up = max(processes.gather(float(clicks.age.max()), mesh))
+    rate, error, extrapolated = _final_rate(log, weights, spread, clicks.stamps.cutoff, follow_up)
     result = Fit(
         encoder=encoder,
         weights=weights,
@@ -95,7 +100,7 @@ def fit(
         loss=float(found.value) / clicks.counts["clicks"],
         final_rate=rate,
         final_rate_error=error,
-        follow_up=float(clicks.age.max()),
+        follow_up=follow_up,
         extrapolated=extrapolated,
         counts=clicks.counts,
         warnings=(),
@@ -106,24 +111,25 @@ def fit(
     return dataclasses.replace(result, warnings=(*clicks.warnings, *doubts))
 
 
-def _learn(clicks: Clicks, min_count: int, hash_buckets: int | None) -> features.Encoder:
+def _learn(clicks: Clicks, min_count: int, hash_buckets: int | None, mesh: Mesh) -> features.Encoder:
     """A row of counts stands for as many clicks as it takes to pass `min_count`."""
     check_count("min_count", min_count)
     columns = clicks.columns
     if (clicks.weight != 1).any():
         copies = np.ceil(clicks.weight.clip(max=min_count)).astype(int)
         columns = columns.take(np.repeat(np.arange(len(clicks)), copies))
-    return features.learn(columns, min_count=min_count, hash_buckets=hash_buckets, bins=_BINS)
+    return features.learn(columns, min_count=min_count, hash_buckets=hash_buckets, bins=_BINS, mesh=mesh)
 
 
 def _usage(log: Log, size: int) -> np.ndarray:
-    return np.bincount(log.indices.ravel(), np.repeat(log.weight, log.indices.shape[1]), size)
+    own = np.bincount(log.indices.ravel(), np.repeat(log.weight, log.indices.shape[1]), size)
+    return processes.total(own, log.mesh)
 
 
 def _choose(
     problem: Problem, options: dict[str, Distribution], penalty: float | None, random: np.random.Generator, bar: tqdm
 ) -> _Choice:
-    names, tune = list(options), penalty is None and problem.size and problem.log.weight.sum() >= _LEAST_CLICKS_TO_TUNE
+    names, tune = list(options), penalty is None and problem.size and problem.log.sum() >= _LEAST_CLICKS_TO_TUNE
     penalty = tuning.FIRST_PENALTY if tune else 1.0 if penalty is None else float(penalty)
     if len(names) == 1 and not tune:
         return _Choice(names[0], penalty, problem.start(options[names[0]]), {}, {})
@@ -140,18 +146,20 @@ def _losses(name: str, kind: type, losses: dict) -> pl.DataFrame:
     return pl.DataFrame([[*losses], [*losses.values()]], {name: kind, "loss": float}, orient="col")
 
 
-def _final_rate(log: Log, weights: Weights, spread: uncertainty.Uncertainty, clicks: Clicks) -> tuple[float, ...]:
+def _final_rate(
+    log: Log, weights: Weights, spread: uncertainty.Uncertainty, window: float | None, follow_up: float
+) -> tuple[float, ...]:
     """The mean chance of converting, its standard error, and the share of it that lies beyond the follow-up."""
-    scorer, sample = Scorer(weights, clicks.stamps.cutoff), log.sample(16 * BLOCK)
-    rate = np.average(special.expit(scorer.scores(log.indices, log.numbers)[0]), weights=log.weight)
+    scorer, sample = Scorer(weights, window), log.sample(16 * BLOCK)
+    rate = log.sum(special.expit(scorer.scores(log.indices, log.numbers)[0])) / log.sum()
     logit, log_rate = scorer.scores(sample.indices, sample.numbers)
     slopes = np.zeros((len(logit), len(weights.bias) + len(weights.distribution.parameters)))
     slopes[:, 0] = special.expit(logit) * special.expit(-logit)
     mean = sparse.csr_array(sample.weight[None] / sample.weight.sum())
     design = uncertainty.design(sample.indices, sample.numbers, len(weights.table))
     variance = spread.variance(uncertainty.Gradients.of(mean, design, slopes, len(weights.bias)))[0]
-    watched = (mean @ scorer.converts_between(logit, log_rate, 0.0, clicks.age.max())) / (mean @ special.expit(logit))
-    return float(rate), math.sqrt(variance) if clicks.converted.any() else math.inf, max(1 - watched.item(), 0.0)
+    watched = (mean @ scorer.converts_between(logit, log_rate, 0.0, follow_up)) / (mean @ special.expit(logit))
+    return rate, math.sqrt(variance) if sample.converted.any() else math.inf, max(1 - watched.item(), 0.0)
 
 
 def _doubts(fit: Fit) -> list[str]:

@@ -42,8 +42,6 @@ def one_table(table: tables.Table, column: str, stamps: Stamps) -> Joined:
     """The conversion times stand beside the clicks, empty where there is none."""
     spelling = {"time_unit": stamps.time_unit, "date_format": stamps.date_format}
     clicked, bought = table.times(stamps.click_time, column, optional=[column], **spelling)
-    if bought.known.any() and not (clicked.dates_only or bought.dates_only):
-        _check_zones(table, stamps.click_time, table, column)
     return Joined(clicked, bought, table, column, np.arange(len(table)), {}, ())
 
 
@@ -56,7 +54,7 @@ def two_tables(clicks: tables.Table, sales: tables.Table, ids: tuple[str, ...], 
             f"of {stamps.click_time!r} and {column!r}, one holds dates and one numbers. Write both the same way."
         )
     if not (clicked.dates_only or sold.dates_only):
-        _check_zones(clicks, stamps.click_time, sales, column)
+        clicks.check_zones(stamps.click_time, sales, column)
     own = clicks.text(ids[0], required=True)
     remedy = "Each click needs an id of its own: remove the copies, or name a column that tells clicks apart."
     clicks.refuse(~own.is_first_distinct(), ids[0], "repeats an earlier id", remedy)
@@ -76,12 +74,6 @@ def two_tables(clicks: tables.Table, sales: tables.Table, ids: tuple[str, ...], 
     bought = sold._replace(microseconds=np.where(rows < 0, 0, sold.microseconds[rows]), known=rows >= 0)
     counts = {"repeat_conversions": len(matched) - len(first), "conversions_without_click": len(sales) - len(matched)}
     return Joined(clicked, bought, sales, column, rows, dict(counts), _check_matches(len(matched), len(sales), ids[1]))
-
-
-def _check_zones(clicks: tables.Table, click_time: str, sales: tables.Table, column: str) -> None:
-    """A local time beside one in UTC would shift every delay by some hours."""
-    if clicks.zoned(click_time) != sales.zoned(column):
-        raise DataError(f"of {click_time!r} and {column!r}, only one has a time zone. Give both a zone, or neither.")
 
 
 def _check_matches(matched: int, sales: int, name: str) -> tuple[str, ...]:

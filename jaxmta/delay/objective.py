@@ -8,9 +8,11 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxmta import devices
 from jaxmta.delay import likelihood
 from jaxmta.delay.distributions import Distribution
 from jaxmta.delay.linear import Weights, scores
+from jaxmta.processes import Mesh
 
 
 class Rows(NamedTuple):
@@ -63,15 +65,19 @@ def regularisation(weights: Weights, penalty: ArrayLike) -> Float[Array, ""]:
     """Half the penalty, times the squares of all weights but the biases; and the distribution's prior."""
     strain = weights.distribution.strain(weights.bias[1:])
     squares = jnp.vdot(weights.table, weights.table) + jnp.vdot(weights.slopes, weights.slopes)
-    return (penalty * squares + sum(jnp.sum(terms * terms) for terms in strain)) / 2
+    return (penalty * squares + sum(jnp.sum(each * each) for each in strain)) / 2
 
 
-def loss(weights: Weights, rows: Rows, penalty: ArrayLike) -> Float[Array, ""]:
-    """The rows' summed negative log likelihood, plus the regularisation."""
-    logit, log_rate = scores(weights, rows.indices, rows.numbers)
-    evidence = rows.log_evidence(log_rate, weights.distribution)
-    fits = likelihood.from_evidence(logit, evidence, rows.each(rows.converted))
+def loss(weights: Weights, rows: Rows, penalty: ArrayLike, mesh: Mesh = None) -> Float[Array, ""]:
+    """The rows' summed negative log likelihood, plus the regularisation. Rows may be split evenly over a `mesh`."""
+    fits = likelihood.from_evidence(*terms(weights, rows, mesh), rows.each(rows.converted))
     return regularisation(weights, penalty) - jnp.sum(rows.weight * fits)
+
+
+def terms(weights: Weights, rows: Rows, mesh: Mesh) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:
+    """Each row's logit, and the log evidence of its delay or its wait."""
+    logit, log_rate = devices.by_rows(scores, mesh)(weights, rows.indices, rows.numbers)
+    return logit, rows.log_evidence(log_rate, weights.distribution)
 
 
 def with_gradients(

@@ -18,6 +18,7 @@ def predict(
     *,
     within: Duration | None = None,
     as_of: Moment | None = None,
+    date_format: str | None = None,
     **options: Unpack[tables.Options],
 ) -> pl.DataFrame:
     """One row for each of the source's, in its order. The source needs only the features.
@@ -27,6 +28,7 @@ def predict(
         within: count only conversions with at most this delay, such as `"30d"`.
         as_of: also say what to expect of each click from this time on. The source then needs the click
             times; if it has no conversion times, every click is taken to be pending.
+        date_format: how those times are written, if not as in the log that was fitted.
 
     Returns:
         `probability`, that a new click with these features converts, in the end or `within` that time;
@@ -35,6 +37,7 @@ def predict(
     """
     check_fit(fit, "predict")
     stamps, fields, waits = fit.stamps, fit.encoder.fields, None
+    stamps = stamps._replace(date_format=date_format or stamps.date_format)
     longest = np.inf if within is None else tables.duration(within, "within", stamps.time_unit)
     longest = np.inf if longest >= (stamps.window or np.inf) else longest / tables.DAY
     if isinstance(source, Clicks):

@@ -17,6 +17,9 @@ from jaxmta.tables import criteo
 
 Early = Literal["error", "drop"]
 
+MAX_FEATURES = 1_000
+MAX_CELLS = 4_000_000_000  # clicks x features, in one process
+
 
 class _Roles(NamedTuple):
     """What to take from the table of clicks, besides its times."""
@@ -65,6 +68,8 @@ def read(
         raise DataError("conversions and click_id go together. Pass both for two tables, and neither for one.")
     own = [click_time] if joined else tables.names([click_time, conversion_time], "click_time with conversion_time")
     fields = features.declare(categorical=categorical, crosses=crosses, numeric=numeric, labels=own[1:])
+    if len(fields.names) > MAX_FEATURES:
+        raise DataError(f"delay takes up to {MAX_FEATURES:,} features, not {len(fields.names):,}. Keep the strongest.")
     roles = _Roles(fields, tables.names(groups, "groups"), cost)
     label = conversion_time if conversion_time != click_time else None
     stamps = Stamps(click_time, label, time_unit, date_format).with_window(window)
@@ -114,6 +119,11 @@ def checked_follow_up(found: joining.Joined, as_of: tables.Times | int, stamps: 
 def _assemble(
     table: tables.Table, found: joining.Joined, as_of: tables.Times, stamps: Stamps, roles: _Roles, early: Early
 ) -> Clicks:
+    if len(table) * len(roles.fields.names) > MAX_CELLS:
+        raise DataError(
+            f"{len(table):,} clicks times {len(roles.fields.names):,} features is over the {MAX_CELLS:,} that one "
+            "process takes. Sample the clicks, or let several processes read their own files and fit with mesh=."
+        )
     seen = checked_follow_up(found, as_of, stamps, early)
     if (seen.late | seen.early).all():
         raise DataError(

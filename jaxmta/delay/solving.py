@@ -14,9 +14,10 @@ from jaxmta import solvers
 from jaxmta.delay.conditioning import Move, coordinates
 from jaxmta.delay.distributions import EXPONENTIAL, Distribution, stage_count
 from jaxmta.delay.likelihood import expected_log_likelihood, will_convert
-from jaxmta.delay.linear import Weights, scores
-from jaxmta.delay.objective import Information, Rows, information, loss, regularisation
+from jaxmta.delay.linear import Weights
+from jaxmta.delay.objective import Information, Rows, information, loss, regularisation, terms
 from jaxmta.errors import check_choice
+from jaxmta.processes import Mesh
 from jaxmta.solvers import Minimum
 
 Method = Literal["lbfgs", "em"]
@@ -76,6 +77,7 @@ def descend(
     method: Method,
     tolerance: ArrayLike,
     max_steps: ArrayLike,
+    mesh: Mesh = None,
 ) -> Minimum:
     """`solve` without derivatives, which is quicker to trace, given the `information` at its start."""
     check_choice("method", method, METHODS)
@@ -83,10 +85,11 @@ def descend(
     to_weights, origin = coordinates(start, rows, penalty, known), Move.none(start)
     tolerance = tolerance * rows.counts.sum()
     if method == "em":
-        found = _expectation_maximisation(to_weights, origin, rows, penalty, tolerance * _EM_STRICTNESS, max_steps)
+        tolerance *= _EM_STRICTNESS
+        found = _expectation_maximisation(to_weights, origin, rows, penalty, tolerance, max_steps, mesh)
     else:
         found = solvers.lbfgs(
-            lambda position: loss(to_weights(position), rows, penalty),
+            lambda position: loss(to_weights(position), rows, penalty, mesh),
             origin,
             tolerance=tolerance,
             max_steps=max_steps,
@@ -106,6 +109,7 @@ def _expectation_maximisation(
     penalty: ArrayLike,
     tolerance: ArrayLike,
     max_steps: ArrayLike,
+    mesh: Mesh,
 ) -> Minimum:
     """Alternate soft labels with regressions on them.
 
@@ -115,7 +119,7 @@ def _expectation_maximisation(
 
     def step(state: tuple[Move, Array, Array, Array]) -> tuple[Move, Array, Array, Array]:
         position, slack, steps, _ = state
-        bound = _e_step(to_weights(position), rows, penalty)
+        bound = _e_step(to_weights(position), rows, penalty, mesh)
         found = solvers.lbfgs(
             lambda moved: bound(to_weights(moved)),
             position,
@@ -127,19 +131,15 @@ def _expectation_maximisation(
 
     first = origin, jnp.zeros((), origin.shared.dtype), jnp.int32(0), jnp.bool(False)
     position, _, steps, converged = jax.lax.while_loop(lambda s: ~s[3] & (s[2] < max_steps), step, first)
-    return Minimum(position, loss(to_weights(position), rows, penalty), steps, converged)
+    return Minimum(position, loss(to_weights(position), rows, penalty, mesh), steps, converged)
 
 
-def _e_step(weights: Weights, rows: Rows, penalty: ArrayLike) -> Callable[[Weights], Array]:
+def _e_step(weights: Weights, rows: Rows, penalty: ArrayLike, mesh: Mesh) -> Callable[[Weights], Array]:
     """The loss that the M-step minimises, with each pending click labelled by its chance under `weights`."""
-
-    def terms(weights: Weights) -> tuple[Array, Array]:
-        logit, log_rate = scores(weights, rows.indices, rows.numbers)
-        return logit, rows.log_evidence(log_rate, weights.distribution)
-
-    converts = jnp.where(rows.each(rows.converted), 1, will_convert(*terms(weights)))
+    converts = jnp.where(rows.each(rows.converted), 1, will_convert(*terms(weights, rows, mesh)))
 
     def bound(new: Weights) -> Array:
-        return regularisation(new, penalty) - jnp.sum(rows.weight * expected_log_likelihood(*terms(new), converts))
+        fits = expected_log_likelihood(*terms(new, rows, mesh), converts)
+        return regularisation(new, penalty) - jnp.sum(rows.weight * fits)
 
     return bound

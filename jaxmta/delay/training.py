@@ -6,20 +6,20 @@ folds, all penalties and later logs of a like size share one compiled program.
 
 import dataclasses
 import functools
-from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
-from jaxmta import padding
+from jaxmta import devices, padding, processes, threads
 from jaxmta.compiling import for_small_arrays
 from jaxmta.delay import objective, scoring, solving
 from jaxmta.delay.distributions import Distribution
 from jaxmta.delay.likelihood import log_likelihood
 from jaxmta.delay.linear import Weights
 from jaxmta.delay.objective import Information, Rows
-from jaxmta.delay.outcomes import Log
+from jaxmta.delay.outcomes import Log, Outcomes
+from jaxmta.processes import Mesh
 from jaxmta.solvers import Minimum
 
 _WORK_BETWEEN_REPORTS = 500_000_000  # rows x fields x steps: a second or two
@@ -30,7 +30,7 @@ _SAMPLE = 2 * scoring.BLOCK  # rows from which the solver's coordinates are set
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
-    """A log on the device, whose table of weights has `size` rows.
+    """A log on its devices, whose table of weights has `size` rows.
 
     `rows.indices` is transposed, so that each field is contiguous.
     """
@@ -42,25 +42,25 @@ class Problem:
 
     @classmethod
     def of(cls, log: Log, size: int, window: float | None) -> "Problem":
-        step = 1 << (len(log.weight) - 1).bit_length()  # on small logs, compiling costs more than idle rows
-        length = padding.bucket(len(log.weight), least=min(max(step, scoring.BLOCK), 4 * scoring.BLOCK))
-        time, converted, resolution = (
-            padding.pad(column, padding.bucket(len(column), least=scoring.BLOCK), fill)
-            for column, fill in zip(log.outcomes, (0, 0, 1), strict=True)
-        )
-        numbers, weight, places = (padding.pad(column, length) for column in (log.numbers, log.weight, log.places))
-        indices = padding.pad(log.indices.T, length, axis=1)
-        rows = jax.device_put([indices, numbers, time, converted, weight, resolution, window, places])
-        return cls(log, size, window, Rows(*rows))
+        mesh, count = log.mesh, devices.local_count(log.mesh)
+        each = -(-max(processes.gather(len(log.weight), mesh)) // count)
+        step = 1 << (each - 1).bit_length()  # on small logs, compiling costs more than idle rows
+        length = count * padding.bucket(each, least=min(max(step, scoring.BLOCK), 4 * scoring.BLOCK))
+        columns = [padding.pad(column, length) for column in (log.numbers, log.weight, log.places)]
+        numbers, weight, places = devices.split(columns, mesh)
+        indices = devices.split(padding.pad(log.indices.T, length, axis=1), mesh, axis=1)
+        time, converted, resolution, end = devices.shared([*_padded(log.outcomes), window], mesh)
+        return cls(log, size, window, Rows(indices, numbers, time, converted, weight, resolution, end, places))
 
     def reweighted(self, weight: np.ndarray) -> "Problem":
         """The same rows, standing for other numbers of clicks."""
-        rows = self.rows._replace(weight=jax.device_put(padding.pad(weight, len(self.rows.numbers))))
+        length = len(self.rows.numbers) // processes.place(self.log.mesh)[1]
+        rows = self.rows._replace(weight=devices.split(padding.pad(weight, length), self.log.mesh))
         return dataclasses.replace(self, log=self.log._replace(weight=weight), rows=rows)
 
     def start(self, distribution: Distribution) -> Weights:
         """Weights with no effect of any feature."""
-        time, converted, resolution = self.rows.time, self.rows.converted, self.rows.resolution
+        time, converted, resolution = _padded(self.log.outcomes)
         totals, nothing = padding.pad(self.log.totals(), len(time)), np.zeros((len(time), 0))
         outcomes = Rows(nothing, nothing, time, converted, totals, resolution)  # type: ignore[arg-type]
         bias = for_small_arrays(_base_rates)(outcomes, distribution)
@@ -75,26 +75,31 @@ class Problem:
 
         Each pause reports progress and fits the coordinates to the place reached, but costs L-BFGS its memory.
         """
-        work = self.rows.indices.size + 4 * len(self.rows.numbers)
+        work, mesh = self.rows.indices.size + 4 * len(self.rows.numbers), self.log.mesh
         stretch, steps = min(max(_WORK_BETWEEN_REPORTS // work, 5), _FIRST_STRETCH), 0
-        descend = for_small_arrays(_descend, static_argnums=(0,)) if work < _SMALL_WORK else _descend_large
-        with ThreadPoolExecutor(1) as pool:  # a run of no steps compiles the solver meanwhile
-            first, size = pool.submit(self.information, start), len(start.bias) + len(start.distribution.parameters)
-            descend(method, start, self.rows, penalty, Information(*np.zeros((2, size, size))), tolerance, 0)
+        compiled = for_small_arrays(_descend, static_argnums=(0, 1)) if work < _SMALL_WORK else _descend_large
+
+        def descend(known: Information, steps: int) -> Minimum:
+            found = compiled(method, mesh, start, self.rows, penalty, known, tolerance, steps)
+            return found if mesh is None else jax.device_put(devices.fetch(found, mesh))
+
+        blank = Information(*np.zeros((2, *[len(start.bias) + len(start.distribution.parameters)] * 2)))
+        lowered = compiled.lower(method, mesh, start, self.rows, penalty, blank, tolerance, 0)
+        first = threads.aside(self._information, start, self._sample)  # only now, as tracing holds the interpreter
+        lowered.compile()
         while True:
             allowed = min(stretch, max_steps - steps)
-            known = self.information(start) if steps else first.result()
-            found = descend(method, start, self.rows, penalty, known, tolerance, allowed)
+            found = descend(self._information(start, self._sample) if steps else first.result(), allowed)
             taken = int(found.steps)
             bar.update(taken)
             start, steps, stretch = found.position, steps + taken, 2 * stretch
             if found.converged or taken < allowed or steps >= max_steps:
                 return found._replace(steps=steps)
 
-    def information(self, weights: Weights) -> Information:
+    def _information(self, weights: Weights, sample: Log) -> Information:
         """`objective.information`, from a sample of the rows."""
-        _, gradients = self.fits(weights, self._sample)
-        data = np.einsum("ri,rj->ij", gradients * self._sample.weight[:, None], gradients)  # wakes no BLAS threads
+        _, gradients = self.fits(weights, sample)
+        data = np.einsum("ri,rj->ij", gradients * sample.weight[:, None], gradients)  # wakes no BLAS threads
         return Information(data, self.prior_information(weights))  # type: ignore[arg-type]
 
     def prior_information(self, weights: Weights) -> np.ndarray:
@@ -112,15 +117,27 @@ class Problem:
         return self.log.sample(_SAMPLE)
 
 
+def _padded(outcomes: Outcomes) -> Outcomes:
+    length = padding.bucket(len(outcomes.time), least=scoring.BLOCK)
+    return Outcomes(*(padding.pad(column, length, fill) for column, fill in zip(outcomes, (0, 0, 1), strict=True)))
+
+
 def _base_rates(rows: Rows, distribution: Distribution) -> jax.Array:
     return solving.base_rates(rows, 0, distribution).bias
 
 
 def _descend(
-    method: solving.Method, start: Weights, rows: Rows, penalty: float, known: Information, tolerance: float, steps: int
+    method: solving.Method,
+    mesh: Mesh,
+    start: Weights,
+    rows: Rows,
+    penalty: float,
+    known: Information,
+    tolerance: float,
+    steps: int,
 ) -> Minimum:
     rows = rows._replace(indices=rows.indices.T)
-    return solving.descend(start, rows, penalty, known, method=method, tolerance=tolerance, max_steps=steps)
+    return solving.descend(start, rows, penalty, known, method=method, tolerance=tolerance, max_steps=steps, mesh=mesh)
 
 
-_descend_large = jax.jit(_descend, static_argnums=0)
+_descend_large = jax.jit(_descend, static_argnums=(0, 1))

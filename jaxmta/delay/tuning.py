@@ -1,5 +1,6 @@
 """Choosing the distribution and the penalty on held-out clicks."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from jaxtyping import Array
 from tqdm import tqdm
 
+from jaxmta import processes
 from jaxmta.delay.distributions import Distribution, stage_count
 from jaxmta.delay.linear import Weights
 from jaxmta.delay.outcomes import Log
@@ -40,7 +42,8 @@ class Folds:
         held_out = _held_out(log, random)
         self._training = [problem.reweighted(np.maximum(log.weight - weight, 0)) for weight in held_out]
         self._testing = [log.take(np.flatnonzero(weight), weight[weight > 0]) for weight in held_out]
-        self.clicks, self.conversions = float(np.sum(held_out)), float(np.sum(held_out, where=log.converted))
+        tested = log._replace(weight=np.sum(held_out, axis=0))
+        self.clicks, self.conversions = tested.sum(), tested.sum(log.converted)
 
     def attempt(self, starts: Sequence[Weights], penalty: float) -> Trial:
         """Fit each fold from its start. With one start, the other folds go on from the first."""
@@ -49,7 +52,7 @@ class Folds:
         for fold, (training, testing) in enumerate(zip(self._training, self._testing, strict=True)):
             start = starts[fold] if fold < len(starts) else fits[0]
             fits.append(training.solve(start, penalty, "lbfgs", _TUNING_TOLERANCE, _TUNING_STEPS, self._bar).position)
-            loss -= float(np.sum(testing.weight * training.fits(fits[-1], testing)[0]))
+            loss -= testing.sum(training.fits(fits[-1], testing)[0])
         return Trial(fits, loss)
 
 
@@ -101,12 +104,12 @@ def _like(weights: Array, other: Array) -> Array:
 
 def _held_out(log: Log, random: np.random.Generator) -> list[np.ndarray]:
     """How many of each row's clicks each fold holds out."""
-    seen = log.weight.sum(where=log.converted)
-    rarer = max(min(seen, log.weight.sum() - seen), 1)
+    seen = log.sum(log.converted)
+    rarer = max(min(seen, log.sum() - seen), 1)
     left = np.ceil(log.weight).astype(np.int64)
     each, folds = log.weight / np.maximum(left, 1), []
     for fold in range(min(math.ceil(_ENOUGH_HELD_OUT * _FOLDS / rarer), _FOLDS)):
-        taken = random.binomial(left, 1 / (_FOLDS - fold))
+        taken = processes.in_turn(functools.partial(random.binomial, left, 1 / (_FOLDS - fold)), random, log.mesh)
         folds.append(taken * each)
         left -= taken
     return folds

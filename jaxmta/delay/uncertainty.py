@@ -8,13 +8,13 @@ whole log. In a large log, both come from a weighted sample of the rows.
 
 import dataclasses
 import itertools
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from scipy import linalg, sparse
 
+from jaxmta import threads
 from jaxmta.delay import candidates
 from jaxmta.delay.conditioning import LEAST_CURVATURE
 from jaxmta.delay.linear import Weights
@@ -90,11 +90,10 @@ def measure(problem: Problem, solved: Weights, penalty: float, usage: np.ndarray
     penalty, leading = max(penalty, LEAST_CURVATURE), 1 + len(solved.slopes)
     commonest = np.sort(np.argsort(-usage, kind="stable")[:_COMMONEST])
     common = np.append(np.arange(leading), leading + commonest)
-    entries = len(solved.bias) * (leading + usage[commonest].sum() / problem.log.weight.sum())
+    entries = len(solved.bias) * (leading + usage[commonest].sum() / problem.log.sum())
     rows = min(max(int(_MOST_PRODUCTS / entries**2), _LEAST_ROWS), _MOST_ROWS)
-    with ThreadPoolExecutor(1) as pool:
-        rare = pool.submit(_of_the_rest, problem, solved, penalty, common)
-        return Uncertainty(common, _root(problem, solved, penalty, common, problem.log.sample(rows)), *rare.result())
+    rare = threads.aside(_of_the_rest, problem, solved, penalty, common, problem.log.sample(_MOST_ROWS))
+    return Uncertainty(common, _root(problem, solved, penalty, common, problem.log.sample(rows)), *rare.result())
 
 
 def _root(problem: Problem, solved: Weights, penalty: float, common: np.ndarray, sample: Log) -> np.ndarray:
@@ -110,12 +109,13 @@ def _root(problem: Problem, solved: Weights, penalty: float, common: np.ndarray,
     return linalg.lapack.dtrtri(lower, lower=True)[0].T
 
 
-def _of_the_rest(problem: Problem, solved: Weights, penalty: float, common: np.ndarray) -> tuple[np.ndarray, ...]:
+def _of_the_rest(
+    problem: Problem, solved: Weights, penalty: float, common: np.ndarray, sample: Log
+) -> tuple[np.ndarray, ...]:
     """`own` and `pull`."""
     scores, columns = len(solved.bias), 1 + len(solved.slopes) + problem.size
     if columns == len(common):
         return (np.zeros((columns, scores, scores)),) * 2
-    sample = problem.log.sample(_MOST_ROWS)
     information = _by_column(sample, problem.size, _gradients(problem, solved, sample)[:, :scores])
     own = np.linalg.inv(information + penalty * np.eye(scores))
     pull = np.linalg.inv(information[0] + _VAGUE * np.eye(scores)) @ information

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -7,7 +9,7 @@ from jax.test_util import check_grads
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from jaxmta import DataError, FitWarning, attribution, simulate
+from jaxmta import DataError, FitWarning, attribution, devices, simulate
 from jaxmta.attribution import bag_blocks, bag_draws, bag_slices
 from jaxmta.attribution.rows import by_outcome
 from jaxmta.attribution.splitting import Sets
@@ -216,3 +218,22 @@ def test_no_lapack_call_is_batched(problem):
     calls = [line for line in program.splitlines() if "@lapack" in line]
     assert calls
     assert all("x3x3x" not in line for line in calls)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_core_runs_strictly_and_lowers_for_accelerators(problem, strictly, dtype):
+    features, converted, weights, columns = problem
+    model = scikit_learn(features[:, columns[0]], converted, weights[:, 0])
+    fits = strictly(attribution.fit_bags, *problem, dtype=dtype)
+    np.testing.assert_allclose(fits.coefficients[0, columns[0]], model.coef_[0], atol=1e-4)
+
+
+def test_an_accelerator_takes_all_bags_at_once(simulated, monkeypatch):
+    in_blocks, widths = attribution.bagged_logistic(simulated, bags=300), []
+    fit_block = bag_blocks._fit_block
+    monkeypatch.setattr(devices, "accelerated", lambda mesh: True)
+    spy = mock.Mock(wraps=fit_block, side_effect=lambda *given: widths.append(len(given[1])) or mock.DEFAULT)
+    monkeypatch.setattr(bag_blocks, "_fit_block", spy)
+    at_once = attribution.bagged_logistic(simulated, bags=300)
+    assert len(widths) == 1 and widths[0] >= 300
+    np.testing.assert_allclose(at_once.bag_coefficients, in_blocks.bag_coefficients, atol=1e-5)

@@ -1,12 +1,13 @@
+import re
 import sys
 
 import pytest
 
+from benchmarks import __main__ as every_benchmark
 from benchmarks import (
     attribution_intervals,
     attribution_scale,
     attribution_truth,
-    bagging,
     event_log,
     path_table,
     stability,
@@ -21,9 +22,10 @@ def rows(benchmark, monkeypatch, capsys):
     return [dict(zip(header, cells, strict=True)) for cells in body]
 
 
-def test_bagging(monkeypatch, capsys):
-    (ours,) = rows(bagging, monkeypatch, capsys)
-    assert (ours["contender"], ours["converged"]) == ("jaxmta", "True")
+def test_bagging_through_the_command_that_names_the_hardware(capfd):
+    every_benchmark.main(["--tiny", "--only", "bagging"])
+    printed = capfd.readouterr().out
+    assert re.match(r"Hardware: \d+ x .*, JAX", printed) and re.search(r"\| jaxmta .*\| True ", printed)
 
 
 def test_stability(monkeypatch, capsys):

@@ -165,3 +165,9 @@ def test_the_core_under_jit_vmap_and_grad():
     batched = jax.jit(jax.vmap(attribution.removal_effects, (0, None)))(jnp.stack([flows, 3 * flows]), payoffs)
     np.testing.assert_allclose(batched[:, 1:], 0.75, rtol=1e-6)
     check_grads(lambda scale: attribution.removal_effects(flows * scale, payoffs), (jnp.ones((3, 3)),), 1, eps=1e-2)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_core_runs_strictly_and_lowers_for_accelerators(strictly, dtype):
+    flows, payoffs = np.array([[0.0, 1, 1], [0, 0, 1], [0, 1, 0]]), np.array([0.0, 1, 1])
+    np.testing.assert_allclose(strictly(attribution.removal_effects, flows, payoffs, dtype=dtype)[1:], 0.75, rtol=1e-6)

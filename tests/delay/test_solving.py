@@ -93,3 +93,13 @@ def test_it_follows_the_dtype(dtype, method):
     with jax.enable_x64(True):
         found = jax.eval_shape(lambda rows: solve(rows._replace(weight=1.0), 2.0, method), rows)
     assert {leaf.dtype for leaf in jax.tree.leaves([found.position, found.value])} == {np.dtype(dtype)}
+
+
+@pytest.mark.parametrize(("dtype", "method"), [(np.float32, "lbfgs"), (np.float64, "em")])
+def test_the_core_runs_strictly_and_lowers_for_accelerators(strictly, dtype, method):
+    def slope_at_the_optimum(rows):
+        found = solve(rows, 3.0, method)
+        return found.converged, jax.grad(delay.loss)(found.position, rows, 3.0).table
+
+    converged, slope = strictly(slope_at_the_optimum, log(0), dtype=dtype)
+    assert converged and np.abs(slope).max() < 0.05
