@@ -1,10 +1,12 @@
 """Journeys with fewer touches, or with their channels grouped. Each function returns new journeys."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from jaxmta import tables
+from jaxmta.attribution import pitfalls
 from jaxmta.attribution.journeys import Journeys, check_journeys
 from jaxmta.errors import DataError, check_choice, check_count
 
@@ -43,7 +45,9 @@ def group_channels(journeys: Journeys, groups: Mapping[str, str] | Callable[[str
     for old, new in zip(journeys.channels, names, strict=True):
         if not isinstance(new, str) or not new.strip():
             raise DataError(f"groups turns {old!r} into {new!r}. Give every channel a name.")
-    return journeys.rebuilt([name.strip() for name in names], journeys.rows())
+    grouped = journeys.rebuilt([name.strip() for name in names], journeys.rows())
+    before, after = pitfalls.look_alikes(journeys.channels), pitfalls.look_alikes(grouped.channels)
+    return dataclasses.replace(grouped, warnings=(*(each for each in journeys.warnings if each not in before), *after))
 
 
 def group_rare(journeys: Journeys, keep: int, *, into: str = "Other") -> Journeys:

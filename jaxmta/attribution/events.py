@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias, Unpack
 
 from jaxmta import progress, tables, threads
+from jaxmta.attribution import pitfalls
 from jaxmta.attribution.cutting import Cuts, Habits, cut
 from jaxmta.attribution.event_tables import EventTable, Layout
 from jaxmta.attribution.journeys import Journeys, assemble
 from jaxmta.attribution.rows import Clock, Rows, concatenate
 from jaxmta.attribution.shards import Shards
-from jaxmta.errors import DataError, warn
+from jaxmta.errors import DataError
 
 Length: TypeAlias = str | datetime.timedelta | float
 
@@ -81,10 +82,7 @@ def read_events(
     rows, counts, habits = _rows(logs, conversion_is_touch, *reach)
     messages = (*_crowds(habits, counts, users[0]), *_items(rows, counts))
     messages += (*_flagged_by_user(rows, habits, logs), *_mismatches(rows, logs))
-    journeys = assemble(list(logs[0].names), rows, counts, has_value=value is not None, warnings=messages)
-    for message in messages:
-        warn(message)
-    return journeys
+    return pitfalls.checked(assemble(list(logs[0].names), rows, counts, has_value=value is not None, warnings=messages))
 
 
 def _for_each(names: object, option: str, sources: int) -> Sequence[str]:

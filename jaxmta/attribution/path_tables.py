@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables
+from jaxmta.attribution import pitfalls
 from jaxmta.attribution.journeys import NO_VALUE, Journeys, assemble
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Rows, Weights
@@ -53,7 +54,7 @@ def read_paths(
     names, paths = _paths(table, path, separator)
     weights, counts = read_weights(table, conversions, nulls, value)
     rows = Rows(paths, weights, {name: table.given(name) for name in kept})
-    return assemble(names, rows, counts, has_value=value is not None)
+    return pitfalls.checked(assemble(names, rows, counts, has_value=value is not None))
 
 
 def read_weights(

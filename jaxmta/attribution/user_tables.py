@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from jaxmta import tables
+from jaxmta.attribution import pitfalls
 from jaxmta.attribution.journeys import Journeys, assemble
 from jaxmta.attribution.path_tables import MAX_REPEATS, read_weights
 from jaxmta.attribution.paths import Paths
@@ -49,7 +50,7 @@ def read_users(
     details = {name: table.given(name) for name in kept}
     counts |= {"rows_without_journeys": int((weights.journeys == 0).sum())}
     rows = Rows(_paths(table, names), weights, details if user is None else with_user(table.ids(user), details))
-    return assemble(names, rows, counts, has_value=value is not None, ordered=False)
+    return pitfalls.checked(assemble(names, rows, counts, has_value=value is not None, ordered=False))
 
 
 def _paths(table: tables.Table, names: Sequence[str]) -> Paths:

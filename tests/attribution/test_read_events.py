@@ -47,6 +47,7 @@ def test_flags_read_alike(yes, no):
     assert journeys.table().rows() == [("A > B", 1, 0, 9.5)]
 
 
+@pytest.mark.filterwarnings("ignore:1 of the 3 conversions have an empty value")
 def test_everything_set_aside_is_counted():
     journeys = read(
         ("u", "2024-01-01", "Old", "click", None),

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from jaxmta import DataError, attribution
+from jaxmta import DataError, FitWarning, attribution
 
 
 def test_rows_of_one_path_are_merged(from_rows):
@@ -11,7 +11,8 @@ def test_rows_of_one_path_are_merged(from_rows):
 
 
 def test_conversions_with_an_empty_value_are_counted(from_rows):
-    assert from_rows(("A", 3, 1, None), ("B", 1, None, 4.0)).summary["conversions_without_value"] == 3
+    with pytest.warns(FitWarning, match="3 of the 4 conversions have an empty value"):
+        assert from_rows(("A", 3, 1, None), ("B", 1, None, 4.0)).summary["conversions_without_value"] == 3
 
 
 def test_names_are_whole_and_trimmed(from_rows):
@@ -133,3 +134,16 @@ def test_a_download_of_two_periods_is_refused(tmp_path):
     (file := tmp_path / "two.csv").write_text(f"{BANNER}Path,Sales\nA,2\n\n# Before\nPath,Sales\nA,3\n")
     with pytest.raises(DataError, match="repeats the header"):
         attribution.read_paths(file, path="Path", conversions="Sales")
+
+
+def test_names_that_differ_only_in_spelling_warn_until_they_are_merged(from_rows):
+    with pytest.warns(FitWarning, match="'SEARCH' and 'Search' .* 1 more"):
+        journeys = from_rows(("Search > TV", 1, 0), ("SEARCH > tv.", 1, 0))
+    assert attribution.linear(journeys).warnings
+    merged = attribution.group_channels(journeys, lambda name: name.lower().rstrip("."))
+    assert (merged.channels, merged.warnings) == (("search", "tv"), ())
+
+
+def test_values_that_are_all_empty_are_refused(from_rows):
+    with pytest.raises(DataError, match="empty for every conversion"):
+        from_rows(("A", 3, 1, None), ("B", 1, 0, None))
