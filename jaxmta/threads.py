@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent import futures
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -44,11 +45,18 @@ def stream(work: Callable[[Piece], Result], pieces: Iterable[Piece], ahead: int 
         waiting = collections.deque(itertools.islice(started, ahead or count))
         while waiting:
             waiting.extend(itertools.islice(started, 1))
-            yield waiting.popleft().result()
+            yield wait(waiting.popleft())
             checkpoint()
     finally:
         left.set()
         pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt | GeneratorExit), cancel_futures=True)
+
+
+def wait(started: Future[Result]) -> Result:
+    """Its result. Once polars is loaded the system resumes an untimed wait after Ctrl-C, which then goes unheard."""
+    while not futures.wait([started], timeout=0.1).done:
+        checkpoint()
+    return started.result()
 
 
 def checkpoint() -> None:
@@ -69,6 +77,6 @@ def ahead(pieces: Iterable[Piece]) -> Iterator[Piece]:
     """The same pieces, each made on a thread while the one before it is in use."""
     remaining = iter(pieces)
     coming = aside(next, remaining, None)
-    while (piece := coming.result()) is not None:
+    while (piece := wait(coming)) is not None:
         coming = aside(next, remaining, None)
         yield piece

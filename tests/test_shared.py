@@ -1,4 +1,5 @@
 import io
+import subprocess
 import sys
 import threading
 from concurrent.futures import CancelledError
@@ -56,3 +57,18 @@ def test_an_interrupt_waits_for_no_piece_and_ends_those_that_run():
     assert not ended.is_set()
     go_on.set()
     assert ended.wait(30)
+
+
+def test_ctrl_c_is_heard_while_waiting_though_polars_is_loaded():
+    script = """
+import os, signal, threading, polars
+from jaxmta import threads
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.siginterrupt(signal.SIGINT, False)  # as polars leaves it
+threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+try:
+    threads.wait(threads.aside(threading.Event().wait))
+except KeyboardInterrupt:
+    os._exit(130)
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 130
