@@ -13,9 +13,9 @@ plan = budget.allocate(fit, total=3e6, periods=13, leeway=None)
 kpi = budget.kpi_function(plan)  # from spend by [period, geo, channel] to each draw's incremental KPI
 value, gradient = jax.device_get(jax.jit(jax.value_and_grad(lambda spend: kpi(spend).mean()))(plan.spend))
 
-print(plan.table())
 print(f"Incremental KPI: {value:,.0f}; the plan says {plan.incremental.mean:,.0f}.")
-# At the best split, every channel that is not at a bound earns the same from its last unit.
+# At the best split, the channels that get any spend earn the same from their last unit, and the others less.
 slopes = np.mean(gradient, axis=(0, 1))
-for channel, slope in zip(market.channels, slopes, strict=True):
-    print(f"One more unit of {channel} earns {slope:.3f}; of the whole budget, {plan.marginal:.3f}.")
+for channel, spend, slope in zip(market.channels, plan.table()["spend"], slopes, strict=True):
+    print(f"{channel} gets {spend:,.0f}, and one more unit earns {slope:.3f}.")
+print(f"One more unit of the whole budget earns {plan.marginal:.3f}.")

@@ -36,7 +36,8 @@ def test_each_of_many_advertisers_gets_its_own_answer():
     np.testing.assert_allclose(found["shares"], found["true_shares"], rtol=0.2)
 
 
-def test_at_the_best_plan_the_gradient_is_the_same_for_every_channel():
+def test_at_the_best_plan_the_gradient_is_the_same_for_every_channel_in_use():
     found = run("plan_gradient")
     assert found["value"] == pytest.approx(found["plan"].incremental.mean, rel=1e-4)
-    np.testing.assert_allclose(found["slopes"], found["plan"].marginal, rtol=2e-3)
+    used, relative = found["plan"].spend.any(axis=(0, 1)), found["slopes"] / found["plan"].marginal
+    assert used.sum() > 1 and relative[used] == pytest.approx(1, rel=2e-3) and (relative[~used] < 1).all()

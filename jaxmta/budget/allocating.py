@@ -66,7 +66,7 @@ def prepare(brief: Brief, totals: list[float]) -> tuple[Scorer, amounts.Planner]
     scorer = Scorer(brief)
     planner = (flighting.Planner if brief.by_period else amounts.Planner)(scorer, totals)
     if rehearsal is not None:
-        rehearsal.result()
+        threads.wait(rehearsal)
     return scorer, planner
 
 

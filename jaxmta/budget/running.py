@@ -25,5 +25,5 @@ def to_summit(
     for span in pace.spans(0, effort.steps):
         if not np.any(at.reached.error > effort.tolerance):
             break
-        at = threads.aside(advance, at, len(span)).result()
+        at = threads.wait(threads.aside(advance, at, len(span)))
     return at.reached

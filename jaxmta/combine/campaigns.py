@@ -66,7 +66,7 @@ def campaign_roas(
         f"What each channel's spend caused in {sides.span}, by the media mix, shared by the {sides.of} that "
         f"{credit.method} credits to its campaigns. ROAS is in {sides.unit}."
     )
-    return CampaignRoas(_spread(found, caused), sides.unit, assumptions, messages)
+    return CampaignRoas(_spread(found, caused), sides.unit, assumptions, sides.converged, messages)
 
 
 def _by_campaign(rows: pl.DataFrame, amount: str) -> pl.DataFrame:

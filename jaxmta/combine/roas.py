@@ -22,6 +22,7 @@ class Returns:
     rows: pl.DataFrame
     unit: str
     assumptions: str
+    converged: bool
     warnings: tuple[str, ...]
 
     def table(self) -> pl.DataFrame:
@@ -65,7 +66,7 @@ def compare_roas(
         f"ROAS in {sides.unit}, over {sides.span}. The media mix counts what their spend caused, then and later; "
         f"{credit.method} counts the {of} credited in them, which all together is {covered:.0%} of the KPI."
     )
-    return RoasComparison(_judged(rows), sides.unit, assumptions, messages, covered)
+    return RoasComparison(_judged(rows), sides.unit, assumptions, sides.converged, messages, covered)
 
 
 _ATTRIBUTED = {"attributed_as": pl.String} | dict.fromkeys(["credit", "credit_low", "credit_high"], pl.Float64)

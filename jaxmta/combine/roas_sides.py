@@ -57,6 +57,10 @@ class Sides:
         return f"the {len(self.periods)} periods from {label(self.periods[0])} to {label(self.periods[-1])}"
 
     @property
+    def converged(self) -> bool:
+        return self.fit.converged and getattr(self.credit, "converged", True)
+
+    @property
     def warnings(self) -> list[str]:
         """Each side's own, and any about the periods."""
         own = {"a media mix fit": self.fit.own_warnings, "credit": self.credit.warnings}

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxmta import devices, padding, processes, progress, threads
-from jaxmta.compiling import for_small_arrays
+from jaxmta.compiling import ahead, for_small_arrays
 from jaxmta.mmm import linear, sampler
 from jaxmta.mmm.problem import Problem
 from jaxmta.pacing import Pace
@@ -65,45 +66,66 @@ def platform(mesh: Mesh) -> str:
     return jax.default_backend() if mesh is None else mesh.devices.flat[0].platform
 
 
-@jax.enable_x64(False)
 def _on_device(
     problem: Problem, warmup: int, method: Method, report: Callable[[int], object], starts: Sequence[_Start]
 ) -> sampler.Samples:
-    """Compile for the default device, and run these chains there. This thread only traces and waits."""
-    problem, stretches = jax.device_put(problem), sampler.schedule(warmup, len(starts[0].normal))
-    step = for_small_arrays(_advance_all if method == "vectorised" else sampler.advance)
-    firsts = [_stack([start.chain for start in starts])] if method == "vectorised" else [s.chain for s in starts]
-    advance = threads.aside(step.lower(firsts[0], stretches[0], problem).compile)  # while the next is traced
-    blocks = (
-        np.zeros((_DRAWS_A_CALL, size), problem.target.dtype) for size in (linear.size(problem.factors), problem.size)
-    )
-    complete = threads.aside(for_small_arrays(sampler.complete_all).lower(*blocks, problem).compile)
+    """Run these chains on the default device. This thread only traces and waits, so it hears an interrupt."""
+    stretches, vectorised = sampler.schedule(warmup, len(starts[0].normal)), method == "vectorised"
+    chains = [_stack([start.chain for start in starts])] if vectorised else [start.chain for start in starts]
+    programs = _compile(problem, _advance_all if vectorised else sampler.advance, chains[0], stretches[0])
 
-    @jax.enable_x64(False)  # a new thread starts with the process's precision, not with its parent's
     def walk(chain: sampler.Chain) -> tuple[np.ndarray, ...]:
-        pace, compiled = Pace(), advance.result()
-        for stretch in stretches:
-            for span in pace.spans(int(stretch.start), int(stretch.stop)):
-                part = stretch._replace(start=np.int32(span.start), stop=np.int32(span.stop))
-                chain = jax.block_until_ready(compiled(chain, part, problem))
-                report(len(span) * len(starts) // len(firsts))
-            if stretch.window:
-                chain = sampler.retune(jax.device_get(chain), stretch)
-        return sampler.kept(jax.device_get(chain), warmup)
+        end = programs.walk(chain, stretches, lambda steps: report(steps * len(starts) // len(chains)))
+        return sampler.kept(end, warmup)
 
-    @jax.enable_x64(False)
-    def finish(series: tuple[np.ndarray, np.ndarray]) -> dict[str, np.ndarray]:
-        found, count = [], len(series[0])
-        for first in range(0, count, _DRAWS_A_CALL):
-            threads.checkpoint()
-            block = (padding.pad(values[first : first + _DRAWS_A_CALL], _DRAWS_A_CALL) for values in series)
-            found.append(jax.device_get(complete.result()(*block, problem)))
-        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *found)
-
-    ends = list(threads.stream(walk, firsts, len(firsts)))
-    positions, divergent, steps = ends[0] if method == "vectorised" else _stack(ends)
-    drawn = threads.stream(finish, zip((start.normal for start in starts), positions, strict=True))
+    ends = list(threads.stream(walk, chains, len(chains)))
+    positions, divergent, steps = ends[0] if vectorised else _stack(ends)
+    drawn = threads.stream(lambda place: programs.finish(starts[place].normal, positions[place]), range(len(starts)))
     return sampler.Samples(_stack(list(drawn)), divergent, steps)
+
+
+class _Programs(NamedTuple):
+    """A problem on one device, and what is being compiled for it. Each thread must choose float32 for itself."""
+
+    problem: Problem
+    advance: Future[Any]
+    complete: Future[Any]
+
+    def walk(
+        self, chain: sampler.Chain, stretches: Sequence[sampler.Stretch], report: Callable[[int], object]
+    ) -> sampler.Chain:
+        """A chain after all its steps."""
+        pace, advance = Pace(), threads.wait(self.advance)
+        with jax.enable_x64(False):
+            for stretch in stretches:
+                for span in pace.spans(int(stretch.start), int(stretch.stop)):
+                    part = stretch._replace(start=np.int32(span.start), stop=np.int32(span.stop))
+                    chain = jax.block_until_ready(advance(chain, part, self.problem))
+                    report(len(span))
+                if stretch.window:
+                    chain = sampler.retune(jax.device_get(chain), stretch)
+        return jax.device_get(chain)
+
+    def finish(self, normal: np.ndarray, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """Every parameter of one chain's draws."""
+        found, complete = [], threads.wait(self.complete)
+        with jax.enable_x64(False):
+            for first in range(0, len(normal), _DRAWS_A_CALL):
+                threads.checkpoint()
+                block = (padding.pad(own[first : first + _DRAWS_A_CALL], _DRAWS_A_CALL) for own in (normal, positions))
+                found.append(jax.device_get(complete(*block, self.problem)))
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(normal)], *found)
+
+
+def _compile(problem: Problem, step: Callable[..., Any], chain: sampler.Chain, stretch: sampler.Stretch) -> _Programs:
+    """The first program compiles while the second is traced. The problem names the device, so all share one trace."""
+    device, sizes = jax.device_put(np.float32(0)).device, (linear.size(problem.factors), problem.size)
+    with jax.enable_x64(False), jax.default_device(None):
+        problem = jax.device_put(problem, device)
+        advance = ahead(for_small_arrays(step), chain, stretch, problem)
+        blocks = (np.zeros((_DRAWS_A_CALL, size), problem.target.dtype) for size in sizes)
+        complete = ahead(for_small_arrays(sampler.complete_all), *blocks, problem)
+    return _Programs(problem, advance, complete)
 
 
 def _stack(trees: Sequence[Any]) -> Any:

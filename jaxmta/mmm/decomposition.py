@@ -54,6 +54,10 @@ def contribution_totals(fit: Fit, **selection: Unpack[Selection]) -> pl.DataFram
 
 def parts(fit: Fit, periods: range) -> dict[str, np.ndarray]:
     """The baseline's, each control's and each channel's mean part of the KPI, as [period, geo]."""
+    return fit.memo.get(periods, lambda: _parts(fit, periods))
+
+
+def _parts(fit: Fit, periods: range) -> dict[str, np.ndarray]:
     data, shape, parameters = fit.data, fit.shape, fit.parameters
     media, frequency, bases = scenario.inputs(fit, scenario.as_observed(data), periods)
     by_channel = posterior.mean(response, shape, shape.select(parameters), media, frequency)

@@ -14,6 +14,7 @@ from jaxmta.mmm import chains as running
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.design import assemble
 from jaxmta.mmm.frame import Setup
+from jaxmta.mmm.memo import Memo
 from jaxmta.mmm.model import Model
 from jaxmta.mmm.scaling import set_up
 from jaxmta.records import record
@@ -79,6 +80,10 @@ class Fit(Setup):
         """Draws of the parameters before the KPI and the lift tests are seen."""
         problem = assemble(self, dtype=np.float64)
         return baseline.unpadded(self, prior_draws.draw(problem, np.random.default_rng(0), PRIOR_DRAWS))
+
+    @functools.cached_property
+    def memo(self) -> Memo:
+        return Memo()
 
     def __repr__(self) -> str:
         checks = self.convergence

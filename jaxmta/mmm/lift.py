@@ -106,9 +106,10 @@ def _geos(table: tables.Table, data: Data) -> list[tuple[str, ...]]:
 def _periods(table: tables.Table, data: Data) -> tuple[list[int], list[int], list[int | None]]:
     """The periods that hold each test's first day, its last, and the last that was measured."""
     calendar, names = data.calendar, [name for name in ("start", "end", "measured_to") if name in table]
-    times = table.times(
-        *names, time_unit=calendar.time_unit, date_format=calendar.date_format, optional=["measured_to"]
-    )
+    written = calendar.date_format
+    if written is None and calendar.time_unit is None and table.holds_numbers("start"):
+        written = "excel" if table.numbers("start").max() < 1e5 else "%Y%m%d"
+    times = table.times(*names, time_unit=calendar.time_unit, date_format=written, optional=["measured_to"])
     first, last, *until = (calendar.holding(days_of(own.microseconds)) for own in times)
     span = f"The data runs from {calendar.label(0)} to {calendar.label(len(data) - 1)}."
     table.refuse(first < 0, "start", "is before the data", span)

@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from jaxmta import padding
+from jaxmta import padding, processes
 from jaxmta.errors import DataError, check_number
 from jaxmta.mmm import breakdown, posterior, timeline
 from jaxmta.mmm.breakdown import Breakdown, Selection
@@ -118,11 +118,11 @@ def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 
 def _earned(fit: Fit, parameters: Mapping[str, np.ndarray], rows: Breakdown, scale: float) -> np.ndarray:
-    shape = fit.shape
+    draws = fit.shape.select(parameters)
+    whose = processes.digest(list(draws.values()))
 
     def measure(periods: range) -> np.ndarray:
         (media, frequency, worth), inside = with_tail(fit, periods)
-        scaled = np.where(inside, scale, 1) * media
-        return posterior.each(earned, shape, shape.select(parameters), scaled, worth, frequency)
+        return posterior.each(earned, fit.shape, draws, np.where(inside, scale, 1) * media, worth, frequency)
 
-    return rows.collect(measure)
+    return rows.collect(lambda periods: fit.memo.get((whose, periods, scale), lambda: measure(periods)))

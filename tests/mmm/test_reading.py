@@ -182,3 +182,10 @@ def test_a_month_that_is_dated_by_its_last_day_holds_the_days_before(market):
     test = {"channel": ["search"], "start": ["2020-03-01"], "end": ["2020-04-30"]}
     (found,) = lift.read(test | {"spend_change": [1], "lift": [1], "standard_error": [1]}, data)
     assert (found.first, found.last) == (2, 3)
+
+
+@pytest.mark.parametrize("start", [44627, "44627", 20220307, "2022-03-07"])
+def test_a_lift_test_s_dates_may_be_numbers_as_the_data_s_may(market_data, start):
+    test = {"channel": "search", "start": start, "end": start, "measured_to": None}
+    (found,) = lift.read(pl.DataFrame(test | {"spend_change": 1, "lift": 1, "standard_error": 1}), market_data)
+    assert (found.first, found.last, found.measured_to) == (9, 9, None)

@@ -8,6 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from jaxmta import DataError, mmm
+from jaxmta.mmm import memo, posterior
 
 FLIGHTS = np.tile([0.0, 0, 300, 120, 0], 12)
 WEEKS = [datetime.date(2022, 1, 3) + datetime.timedelta(weeks=n) for n in range(80)]
@@ -147,3 +148,12 @@ def test_carryover_curves_are_each_channel_s_weights_up_to_its_own_lag(known_fit
     found = mmm.carryover_curves(known_fit(spend, retention=np.array([0.5, 0.25]), max_lag={"tv": "3w", "web": "2w"}))
     assert found.select("channel", "days").rows() == [("tv", 0), ("tv", 7), ("tv", 14), ("web", 0), ("web", 7)]
     assert found["mean"].to_list() == pytest.approx([4 / 7, 2 / 7, 1 / 7, 0.8, 0.2])
+
+
+def test_results_of_one_fit_share_their_sums_within_a_bound(known_fit, monkeypatch):
+    fit, calls, each = known_fit({"tv": np.arange(30.0), "web": np.arange(30.0) % 4}), [], posterior.each
+    monkeypatch.setattr(posterior, "each", lambda *given: calls.append(given) or each(*given))
+    first, total = mmm.cost_per_unit(fit), mmm.cost_per_unit(fit, total=True)
+    assert len(calls) == 2 and total["incremental"].item() == pytest.approx(first["incremental"].sum())
+    monkeypatch.setattr(memo, "_MOST_BYTES", 0)
+    assert mmm.cost_per_unit(fit).equals(first) and len(calls) == 3

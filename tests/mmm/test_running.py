@@ -3,6 +3,7 @@
 import functools
 import signal
 import threading
+import time
 
 import jax
 import numpy as np
@@ -48,8 +49,9 @@ def test_an_interrupt_reaches_the_caller_and_ends_every_chain(market_fit, quick,
     def interrupt(chain):
         calls.append(threading.current_thread())
         if len(calls) == 1:
+            time.sleep(0.3)  # so that the caller is waiting
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        assert heard.wait(60)
+        assert heard.wait(20)
         return wait(chain)
 
     monkeypatch.setattr(jax, "block_until_ready", interrupt)
