@@ -59,7 +59,7 @@ def number_or_text(kind: type) -> Callable[[str], object]:
 FILES = click.Argument(["files"], type=PATH, nargs=-1, required=True)
 FIT = click.Argument(["fit"], type=PATH)
 KEY = option("--key", "N", "The seed of whatever is random; 0 by default.", int)
-DATE_FORMAT = option("--date-format", "FORMAT", "Such as %d/%m/%Y, where the dates leave it open.")
+DATE_FORMAT = option("--date-format", "FORMAT", "Such as %d/%m/%Y, where dates leave it open; excel for day numbers.")
 TIME_UNIT = option("--time-unit", "UNIT", "Of times that are numbers: ns, us, ms, s, min, h, d or w.")
 OPENING = [
     option("--encoding", "NAME", "Of text files, such as cp1252 or utf-16; UTF-8 by default."),

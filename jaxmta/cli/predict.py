@@ -52,16 +52,16 @@ def command(fit: Path, files: tuple[Path, ...], keep: tuple[str, ...] = (), **fl
 
 
 def _predicting(path: Path, given: Given) -> Callable[[Any], Any]:
-    """What gives the saved fit's predictions for a source."""
+    """What gives the saved fit's predictions for a source. Only its own family is imported."""
     fit = jaxmta.load(path)
-    family, kind = type(fit).__module__.split(".")[1], type(fit).__name__
-    if family == "attribution" and isinstance(fit, jaxmta.attribution.Credit):
+    families = {cls.__name__: cls.__module__.split(".")[1] for cls in type(fit).__mro__ if "." in cls.__module__}
+    if "Credit" in families:
         read = given.bind(jaxmta.attribution.read_paths, "predicting from attribution's credit")
         given.finish("attribution's credit")
         return lambda source: jaxmta.attribution.predict(fit, read(source))
-    if kind != "Fit" or family not in ("delay", "esmm", "mmm"):
+    if (family := families.get("Fit")) is None:
         remedy = "Give the fit.npz of `jaxmta mmm`, `jaxmta delay`, `jaxmta esmm`, or `jaxmta attribute` with --method."
-        raise jaxmta.DataError(f"{path} holds a {kind}, which does not predict. {remedy}")
+        raise jaxmta.DataError(f"{path} holds a {type(fit).__name__}, which does not predict. {remedy}")
     predict = given.bind(getattr(jaxmta, family).predict, family)
     given.finish(f"a fit of `jaxmta {family}`")
     return lambda source: predict(fit, source)

@@ -24,8 +24,8 @@ _PHRASES = {  # what has no flag of the same name
     "geo= to mmm.read": "--geo to `jaxmta mmm`",
     "a budget.Bound with unit='share'": "--share",
     "Bound the total": "Pass --total instead",
+    "Check total and ": "Check --total and --",
     "plan.beyond_data": "beyond_data.csv",
-    "total and periods": "--total and --periods",
     "Load it with parts=": "Open it in Python, with parts=",
 }
 

@@ -66,6 +66,8 @@ def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
 
 def _distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     values = column.unique(maintain_order=True)
+    if len(values) == len(column):
+        return values, np.arange(len(column), dtype=np.uint32)
     if column.dtype != pl.String:
         return values, column.replace_strict(values, pl.int_range(len(values), eager=True, dtype=pl.UInt32)).to_numpy()
     places = column.cast(pl.Enum(values.drop_nulls())).to_physical()

@@ -1,11 +1,13 @@
 """Criteo's conversion logs: lines of 19 cells with tabs between them, and no header."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from jaxmta.errors import DataError
+from jaxmta.tables import delimited
 from jaxmta.tables.sheets import Sheet
 from jaxmta.tables.table import Table
 
@@ -20,17 +22,18 @@ def read(path: str | os.PathLike[str]) -> Table:
     """The two times, the integers and the categories, all as text."""
     if not isinstance(path, str | os.PathLike) or not (file := Path(path).expanduser()).is_file():
         raise DataError(f"there is no file {path}. Check the path.")
-    line = pl.col("line").str.strip_chars("\r\ufeff")
-    lines = pl.scan_lines(file, name="line", glob=False).with_row_index("row", offset=1).filter(line != "")
-    cells = line.str.split_exact("\t", len(_COLUMNS)).struct.rename_fields([*_COLUMNS, "spilled"]).struct.unnest()
-    try:
-        rows = lines.select("row", cells).collect(engine="streaming")
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise DataError(f"{file.name} cannot be read ({error}). {_REMEDY}") from error
-    if rows.is_empty():
+    if not (sheets := [sheet for sheet in _sheets(file) if len(sheet.rows)]):
         raise DataError(f"{file.name} has no rows of data. {_REMEDY}")
-    if (wrong := rows[_COLUMNS[-1]].is_null() | rows["spilled"].is_not_null()).any():
-        row = rows["row"].filter(wrong)[0]
-        raise DataError(f"row {row} of {file.name} does not have {len(_COLUMNS)} cells between tabs. {_REMEDY}")
-    sheet = Sheet(file.name, rows.select(pl.col(_COLUMNS).replace("", None)), rows["row"].to_numpy(), "\t")
-    return Table(file.name, [sheet], ".", many_files=False)
+    return Table(file.name, sheets, None, many_files=False)
+
+
+def _sheets(file: Path) -> Iterator[Sheet]:
+    line, first = pl.col("line").str.replace_all('["\ufeff]', ""), 1
+    cells = line.str.splitn("\t", len(_COLUMNS) + 1).struct.rename_fields([*_COLUMNS, "spilled"]).struct.unnest()
+    for block in delimited.text_blocks(file, "utf-8"):
+        lines = pl.DataFrame({"line": block.removesuffix("\n").split("\n")}).with_row_index("row", offset=first)
+        rows, first = lines.filter(line.str.contains(r"\S")).select("row", cells), first + len(lines)
+        if (wrong := rows[_COLUMNS[-1]].is_null() | rows["spilled"].str.contains(r"\S").fill_null(False)).any():
+            row = rows["row"].filter(wrong)[0]
+            raise DataError(f"row {row} of {file.name} does not have {len(_COLUMNS)} cells between tabs. {_REMEDY}")
+        yield Sheet(file.name, rows.select(pl.col(_COLUMNS).replace("", None)), rows["row"].to_numpy(), "\t")

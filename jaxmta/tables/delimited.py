@@ -10,7 +10,7 @@ import math
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -19,10 +19,12 @@ from jaxmta.tables import limits, reports
 from jaxmta.tables.headers import SEARCHED_ROWS, Wanted
 from jaxmta.tables.sheets import CLOSING_ROWS, Place, Sheet, assemble
 
+_GZIP = b"\x1f\x8b"
 _SEPARATORS = ",;\t|"
 _SEARCHED_CHARACTERS = 2**17  # of each line that may be the header
 _SPARE_COLUMNS = 4  # read past the header's width, to notice a row that spills over
 _LINES_IN_A_CELL = 1_000  # a quote that stays open for longer is a stray one, as in 5" screen
+_COUNTED_LINES = 2**14  # a longer run is cut by its characters, which is much quicker
 _CHARACTERS_AT_ONCE, _CELLS_AT_ONCE = 2**26, 2**24  # every column is parsed, and only the wanted ones are kept
 
 
@@ -51,35 +53,43 @@ def read(path: Path, wanted: Wanted, encoding: str, size: int | None) -> Iterato
             yield sheet._replace(totals=totals)
 
 
+def text_blocks(path: Path, encoding: str) -> Iterator[str]:
+    """A file that has no header, as long runs of whole lines."""
+    with _opened(path, encoding, whole=True) as file:
+        yield from (body for body, _ in _blocks([], file, None))
+
+
 @contextlib.contextmanager
 def _opened(path: Path, encoding: str, whole: bool) -> Iterator[IO[str]]:
     size, most = path.stat().st_size, limits.TEXT_BYTES if whole else math.inf
     if whole:
         limits.check(size, limits.TEXT_BYTES, "bytes", path.name, "Keep fewer columns, or save it as Parquet.")
-    if packed := path.suffix.lower() == ".gz":
-        most = min(most, max(limits.FREELY_UNPACKED, limits.UNPACKING * size))
     try:
-        with (gzip.open if packed else open)(path, "rb") as file:
+        with path.open("rb") as raw:
+            file: Any = raw
+            if raw.peek(2).startswith(_GZIP):
+                file, most = gzip.GzipFile(fileobj=raw), min(most, max(limits.FREELY_UNPACKED, limits.UNPACKING * size))
             yield io.TextIOWrapper(io.BufferedReader(limits.Watched(file, path.name, most), 2**20), encoding)
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"{path.name} is not text in encoding={encoding!r}. "
             "Pass its encoding, such as 'cp1252' or 'utf-16', or save it as UTF-8."
         ) from error
-    except (EOFError, zlib.error) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DataError(f"{path.name} is cut short or damaged. Export it again.") from error
 
 
 def _blocks(opening: list[str], file: IO[str], size: int | None) -> Iterator[tuple[str, bool]]:
     """Runs of about `size` lines, or else very long ones, that do not end inside quotes; and whether each is last."""
-    waiting = collections.deque(opening)
+    waiting, length = collections.deque(opening), sum(map(len, opening)) / max(len(opening), 1)
+    characters = int(min((size or math.inf) * max(length, 1), _CHARACTERS_AT_ONCE))
     while True:
         rest = itertools.chain((waiting.popleft() for _ in range(len(waiting))), file)
-        if size is None:
-            parts = ["".join([*itertools.islice(rest, len(waiting)), file.read(_CHARACTERS_AT_ONCE), next(rest, "")])]
+        if size is None or size > _COUNTED_LINES:
+            parts = ["".join([*itertools.islice(rest, len(waiting)), file.read(characters), next(rest, "")])]
         else:
             parts = ["".join(itertools.islice(rest, size))]
-        quotes = parts[0].count('"')
+        quotes = parts[0].count('"') if '"' in parts[0] else 0
         while quotes % 2 and len(parts) <= _LINES_IN_A_CELL:
             parts.append(next(rest, ""))
             quotes += parts[-1].count('"')

@@ -17,6 +17,11 @@ def canonical(name: object) -> str:
     return formulas.bare_name(" ".join(words))
 
 
+def _loose(name: object) -> str:
+    """Also without the marks between its words, so that `Spend Change` stands for `spend_change`."""
+    return canonical(name).replace("_", " ")
+
+
 class Wanted(NamedTuple):
     """The columns to read."""
 
@@ -25,17 +30,19 @@ class Wanted(NamedTuple):
 
     def count_in(self, cells: Iterable[object]) -> int:
         """How many of the names are among these cells. The header is the row where most are."""
-        return len({*map(canonical, self.required + self.optional)} & {*map(canonical, cells)})
+        return len({*map(_loose, self.required + self.optional)} & {*map(_loose, cells)})
 
     def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
-        """Each name's position in the header. An exact match wins over one that differs in case or spaces."""
+        """Each name's position in the header. An exact match wins over one that is only spelled alike."""
         labels = ["" if cell is None else str(cell) for cell in header]
         places: dict[str, list[int]] = {}
         for index, label in enumerate(labels):
-            places.setdefault(canonical(label), []).append(index)
-        positions = {}
+            places.setdefault(_loose(label), []).append(index)
+        positions, asked = {}, {*map(canonical, self.required + self.optional)}
         for name in self.required + self.optional:
-            alike = places.get(canonical(name), [])
+            near = places.get(_loose(name), [])
+            alike = [index for index in near if canonical(labels[index]) == canonical(name)]
+            alike = alike or [index for index in near if canonical(labels[index]) not in asked]
             matches = [index for index in alike if labels[index] == name] or alike
             if len(matches) > 1:
                 raise DataError(f"{where} has {len(matches)} columns named {name!r}. Rename all but one.")

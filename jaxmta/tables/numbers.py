@@ -79,6 +79,7 @@ def _read(words: pl.Series, decimal: str) -> pl.Series:
         .str.replace_all(rf" ?(?:{_CURRENCY}) ?", "")
         .str.replace("−", "-")
         .str.replace(r"^\((.*)\)$", "-$1")
+        .str.replace(r"^([^-]*\d)-$", "-$1")
         .str.replace(r" ?%$", "e-2")
     )
     number = bare.str.replace_all(group, "").str.replace(",", ".").cast(pl.Float64, strict=False)

@@ -17,7 +17,8 @@ from jaxmta.tables.times import DAY, Times
 
 _NEEDS_UNIT = (
     "holds a number, not a date",
-    "Pass time_unit ('s', 'ms', 'us', 'h', 'd' or 'w'), or date_format='%Y%m%d' for dates like 20240131.",
+    "Pass time_unit ('s', 'ms', 'us', 'h', 'd' or 'w'), or date_format='%Y%m%d' for dates like 20240131, "
+    "or date_format='excel' for a spreadsheet's day numbers.",
 )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from jaxmta.errors import DataError
 from jaxmta.tables import numbers
-from jaxmta.tables.cells import Unreadable, first_match, plain, refuse, text
+from jaxmta.tables.cells import Unreadable, distinct, first_match, plain, refuse, text
 
 DAY = 86_400_000_000
 _UNITS = {
@@ -21,11 +21,9 @@ _UNITS = {
     DAY: ("d", "day"),
     7 * DAY: ("w", "wk", "week"),
 }
-_ISO = {
-    r"^\d{4}-\d\d-\d\d$": "%Y-%m-%d",
-    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$": "%Y-%m-%d %H:%M:%S%.f",
-    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?$": "%Y-%m-%dT%H:%M:%S%.f",
-}
+_DAY_NUMBER_OF_1970 = 25569
+_ISO_DATE = r"(?-u)^\d{4}-\d\d-\d\d$"
+_ISO_TIME = r"(?-u)^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(?:\.\d+)?(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?$"
 _PARTS = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?<date>.+?)"
     r"(?:(?:t|,? +)(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))? ?(?<half>[ap]m)?"
@@ -106,8 +104,8 @@ def from_calendar_numbers(column: pl.Series) -> pl.Series | None:
         return parse(values.cast(pl.Int64), "%Y%m%d")
     if values.is_between(190001, 219912).all():
         return parse(values.cast(pl.Int64), "%Y%m")
-    if values.is_between(25569, 73050).all():  # 1970 to 2099
-        return from_numbers(values - 25569, "d")
+    if values.is_between(_DAY_NUMBER_OF_1970, 73050).all():  # to 2099
+        return _from_day_numbers(values)
     return None
 
 
@@ -125,16 +123,52 @@ def parse(
     if column.dtype in (pl.Date, pl.Datetime):
         zoned = local and getattr(column.dtype, "time_zone", None)
         return (column.dt.replace_time_zone(None) if zoned else column).dt.epoch("us")
+    if date_format == "excel":
+        return _from_day_numbers(numbers.parse(column, None, lambda: "."))
     if date_format is not None:
         return _with_format(column, date_format)
-    if column.dtype == pl.String and (first := column.drop_nulls().first()):
-        for shape, spelling in _ISO.items():
-            if pl.Series([first]).str.contains(shape).item() and column.str.contains(shape).all():
-                return _with_format(column, spelling)
+    if column.dtype != pl.String:
+        return _in_any_spelling(column, local, plausible)
+    if _all_match(column, _ISO_DATE):
+        return _with_format(column, "%Y-%m-%d")
+    if _all_match(column, _ISO_TIME) and (found := _iso_times(column, local)) is not None:
+        return _not_ancient(found)
+    values, places = distinct(column)
+    try:
+        return _not_ancient(_in_any_spelling(values, local, plausible)).gather(places)
+    except Unreadable as error:
+        raise Unreadable(pl.Series(error.mask[places]), error.problem, error.remedy) from None
+
+
+def _all_match(column: pl.Series, shape: str) -> bool:
+    return column.count() > 0 and all(part.str.contains(shape).all() for part in (column.head(100), column))
+
+
+def _iso_times(column: pl.Series, local: bool) -> pl.Series | None:
+    """The quick way for the usual spelling in big logs; or None if a cell is odd, for the slow way to say which."""
+    spelling = f"%Y-%m-%d{column.drop_nulls()[0][10]}%H:%M:%S"
+    times = column.str.head(19).str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.epoch("us")
+    ends = column.str.slice(19)
+    zones = ends.str.strip_chars_start(".0123456789")
+    values, places = distinct(zones)
+    if times.null_count() > column.null_count() or ("" in values and values.count() > 1):
+        return None
+    if (digits := ends.str.len_bytes() - zones.str.len_bytes()).max():
+        times += (ends.str.head(digits).cast(pl.Float64, strict=False).fill_null(0) * 1e6).round().cast(pl.Int64)
+    return times + _in_any_spelling("1970-01-01 00:00" + values, local, lambda _: True).gather(places)
+
+
+def _in_any_spelling(column: pl.Series, local: bool, plausible: Callable[[pl.Series], bool]) -> pl.Series:
     words = plain(column)
     parts = words.str.extract_groups(_PARTS).struct.unnest()
     refuse(words.is_not_null() & parts["date"].is_null(), "is not a date", _NAME_THE_FORMAT)
     return _days(parts["date"], plausible) + _clock(parts, local)
+
+
+def _from_day_numbers(values: pl.Series) -> pl.Series:
+    """To the second, since a spreadsheet writes too few digits for more."""
+    refuse(~values.is_between(61, 2_958_465), "is not a spreadsheet's day number", "Correct the cell, or date_format.")
+    return from_numbers(((values - _DAY_NUMBER_OF_1970) * 86_400).round(), "s")
 
 
 def _with_format(column: pl.Series, date_format: str) -> pl.Series:
@@ -149,22 +183,26 @@ def _with_format(column: pl.Series, date_format: str) -> pl.Series:
     if values.null_count() > words.null_count():
         problem = f"is not a real date of the form {date_format}"
         refuse(values.is_null() & plain(words).is_not_null(), problem, "Correct the cell, or date_format.")
-    remedy = "Use %y in date_format for a year of two digits."
+    return _not_ancient(values)
+
+
+def _not_ancient(values: pl.Series) -> pl.Series:
+    remedy = "Empty the cell if it stands for no date, or use %y in date_format for a year of two digits."
     refuse(values < -350_000 * DAY, "is before the year 1000", remedy)
     return values
 
 
 def _days(dates: pl.Series, plausible: Callable[[pl.Series], bool]) -> pl.Series:
     """The midnights of dates, under the one order of day, month and year that fits them all."""
-    distinct = dates.drop_nulls().unique()
+    unique = dates.drop_nulls().unique()
     orders = [_DAY_FIRST, _MONTH_FIRST]
-    if distinct.str.contains(r"^\d\d?\.\d\d?\.\d+$").all():
+    if unique.str.contains(r"^\d\d?\.\d\d?\.\d+$").all():
         orders = [_DAY_FIRST]
-    elif distinct.str.contains(r"^\d\d[-/]\d\d[-/]\d\d$").all():
-        steady_start = distinct.str.head(2).n_unique() < distinct.str.tail(2).n_unique()
-        orders += [_YEAR_FIRST] if steady_start or "-" in distinct[0] else []
+    elif unique.str.contains(r"^\d\d[-/]\d\d[-/]\d\d$").all():
+        steady_start = unique.str.head(2).n_unique() < unique.str.tail(2).n_unique()
+        orders += [_YEAR_FIRST] if steady_start or "-" in unique[0] else []
     spaced = (
-        distinct.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
+        unique.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
         .str.replace(r"([a-z]{3})[a-z]+", "$1")
         .str.replace(r"^([a-z]{3})(-\d\d|[-/., ]+\d{4})$", "1 $1$2")
         .str.replace(r"-?w(\d\d)$", " w$1 1")
@@ -174,17 +212,17 @@ def _days(dates: pl.Series, plausible: Callable[[pl.Series], bool]) -> pl.Series
     readings = [_read_days(spaced, _CERTAIN | order) for order in orders]
     whole = [days for days in readings if not days.has_nulls()]
     if not whole:
-        unread = distinct.filter(min(readings, key=pl.Series.null_count).is_null())
+        unread = unique.filter(min(readings, key=pl.Series.null_count).is_null())
         remedy = "Write it like the other dates, pass date_format, or remove the row if it is not data."
         raise Unreadable(dates.is_in(unread.implode()), "is not a date", remedy)
     if not all(days.equals(whole[0]) for days in whole):
         likely = [days for days in whole if plausible(days)]
         if not likely or not all(days.equals(likely[0]) for days in likely):
             other = next(days for days in whole if not days.equals(whole[0]))
-            unsure = dates.is_in(distinct.filter(whole[0] != other).implode())
+            unsure = dates.is_in(unique.filter(whole[0] != other).implode())
             raise Unreadable(unsure, "does not show which part is the day", _NAME_THE_FORMAT)
         whole = likely
-    return dates.replace_strict(distinct, whole[0], default=None, return_dtype=pl.Int64)
+    return dates.replace_strict(unique, whole[0], default=None, return_dtype=pl.Int64)
 
 
 def _read_days(spaced: pl.Series, spellings: dict[str, str]) -> pl.Series:

@@ -144,3 +144,10 @@ def test_the_cache_is_private_bounded_and_holds_small_programs(tmp_path):
     folder = tmp_path / "jaxmta" / "compiled"
     assert int(done.stdout) == cache.MOST_BYTES and folder.stat().st_mode & 0o777 == 0o700
     assert list(folder.glob("jit__lambda*-cache"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="its cap on memory is Linux's")
+def test_the_benchmark_runs():
+    command = [sys.executable, "-m", "benchmarks.commands", "--tiny", "--repeats", "1"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert "| attribute" in done.stdout, done.stderr

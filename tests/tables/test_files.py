@@ -139,10 +139,14 @@ def test_bad_files_name_the_cause(tmp_path, text, message):
         contents(saved(tmp_path, text))
 
 
-@pytest.mark.parametrize("name", ["a.csv.gz", "a.parquet", "a.xlsx"])
+@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx"])
 def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     with pytest.raises(DataError, match=name):
         contents(saved(tmp_path, CLEAN, name))
+
+
+def test_a_gzip_file_that_a_browser_has_unpacked(tmp_path):
+    assert contents(saved(tmp_path, CLEAN, "a.csv.gz")) == COLUMNS
 
 
 def test_sources_that_are_not_tables(tmp_path):
@@ -218,3 +222,48 @@ def test_two_columns_of_times_both_have_a_zone_or_neither(date_format):
     mixed = tables.read(zoned | {"b": [datetime.datetime(2024, 1, 1, 9)] * 2}, ["a", "b"])
     with pytest.raises(DataError, match="only one has a time zone"):
         mixed.times("a", "b", date_format=date_format)
+
+
+def test_spellings_of_spreadsheets_and_ledgers():
+    cells = {"Sold At": ["45352.25", "45352.0541666667"], "Net Sum": ["1,200.50-", "3"], "net_sum 2": ["a", "b"]}
+    table = tables.read(cells, ["sold_at", "net_sum"])
+    times = table.times("sold_at", date_format="excel")[0].microseconds.astype("datetime64[us]")
+    assert times.tolist() == [datetime.datetime(2024, 3, 1, 6), datetime.datetime(2024, 3, 1, 1, 18)]
+    assert table.numbers("net_sum").tolist() == [-1200.5, 3]
+    with pytest.raises(DataError, match="no column 'net_sum'"):
+        tables.read(cells, ["Net Sum", "net_sum"])
+
+
+@pytest.mark.parametrize("spoil", [lambda line: line + "\r", lambda line: line + "\t\n \n", lambda line: f'"{line}"\n'])
+def test_criteos_logs_saved_again(spoil, tmp_path):
+    from jaxmta.tables import criteo
+
+    table = criteo.read(saved(tmp_path, "".join(spoil(f"{time}\t" + "\t7" * 17) for time in (5, 9))))
+    assert table.numbers("click_time").tolist() == [5, 9] and table.text("categorical_9").to_list() == ["7", "7"]
+
+
+def test_a_parquet_file_with_checksums_is_checked(tmp_path):
+    import pyarrow.parquet
+
+    options = {"compression": "none", "write_page_checksum": True, "write_statistics": False}
+    pyarrow.parquet.write_table(pa.table(COLUMNS), path := tmp_path / "a.parquet", **options)
+    assert contents(path) == COLUMNS
+    path.write_bytes(path.read_bytes().replace(b"007", b"008"))
+    with pytest.raises(DataError, match="damaged"):
+        contents(path)
+
+
+@given(
+    st.lists(st.none() | st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2100, 1, 1)), min_size=1),
+    st.sampled_from("T "),
+    st.sampled_from(["auto", "seconds", "milliseconds"]),
+    st.sampled_from([[""], ["Z"], ["+02:00", "-0530", "+01", "Z"]]),
+)
+def test_iso_times_read_as_the_standard_library_reads_them(moments, separator, digits, zones):
+    cells = [
+        moment and moment.isoformat(separator, digits) + zones[row % len(zones)] for row, moment in enumerate(moments)
+    ]
+    start = datetime.datetime.fromisoformat("1970-01-01T00:00" + "Z" * bool(zones[0]))
+    wanted = [(datetime.datetime.fromisoformat(cell) - start) // start.resolution if cell else 0 for cell in cells]
+    table = tables.read(pl.DataFrame({"at": cells}, {"at": str}), ["at"])
+    assert table.times("at", optional=["at"])[0].microseconds.tolist() == wanted

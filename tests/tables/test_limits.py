@@ -73,4 +73,6 @@ def test_a_file_that_is_parsed_in_blocks_reads_as_in_one(tmp_path, monkeypatch):
     table.write_csv(tmp_path / "a.csv")
     monkeypatch.setattr(delimited, "_CHARACTERS_AT_ONCE", 1013)
     found = tables.read(tmp_path / "a.csv", ["a", "b"])
+    pieces = list(tables.Pieces(tmp_path / "a.csv", ["a"], rows=10**6))
+    assert len(pieces) > 10 and pl.concat(piece.text("a") for piece in pieces).equals(table["a"])
     assert found.text("a").equals(table["a"]) and found.numbers("b").sum() == 499_500 and found.row(999) == "row 1001"
