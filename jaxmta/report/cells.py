@@ -36,7 +36,7 @@ def _cells(frame: pl.DataFrame, column: Column) -> Cells:
     values = frame[column.name].cast(pl.Float64) * scale
     decimals = max(_decimals(values) - 1, 1) if sign else _decimals(values)
 
-    def text(value: float | None) -> str:
+    def text(value: float | None, decimals: int = decimals) -> str:
         if value is None or math.isnan(value):
             return _EMPTY
         rounded = f"{value:z,.{decimals}f}".replace("inf", "∞")
@@ -44,14 +44,19 @@ def _cells(frame: pl.DataFrame, column: Column) -> Cells:
 
     ranges = [""] * len(frame)
     if column.ends and set(column.ends) <= set(frame.columns):
-        ends = frame.select(pl.col(*column.ends) * scale).rows()
-        ranges = ["" if low is None or high is None else f"{text(low)} to {text(high)}" for low, high in ends]
+        ends = frame.select(pl.col(*column.ends).cast(pl.Float64) * scale)
+        own = 0 if _are_whole(pl.concat(ends.get_columns())) else decimals
+        ranges = ["" if None in row else " to ".join(text(end, own) for end in row) for row in ends.rows()]
     return Cells(column.heading, True, [*map(text, values)], ranges)
 
 
 def _decimals(values: pl.Series) -> int:
     """Enough for three digits of a middling number, and none for whole ones."""
     sizes = values.filter(values.is_finite() & (values != 0)).abs()
-    if sizes.is_empty() or ((sizes - sizes.round()).abs() < 1e-9 * sizes).all():
+    if _are_whole(sizes):
         return 0
     return min(max(2 - math.floor(math.log10(sizes.quantile(0.6) or 1)), 0), 9)
+
+
+def _are_whole(values: pl.Series) -> bool:
+    return bool(((values - values.round()).abs() <= 1e-9 * values.abs()).all())

@@ -20,16 +20,14 @@ METHODS = {
 }
 TASKS = {"ctr": "Click", "cvr": "Conversion, if clicked", "ctcvr": "Click and conversion"}
 
-_LARGE = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
+_LARGE = ((1e12, " trillion"), (1e9, " billion"), (1e6, " million"))
 
 
 def about(value: float, significant: int = 3) -> str:
-    """An estimate, rounded: 0.0312, 12,300 or 4.57 million."""
+    """An estimate, rounded: 0.0312, 12,300 or 4.57 million. A number that rounding leaves alone gains no zeros."""
     rounded = float(f"{value:.{significant}g}")
-    for size, name in _LARGE:
-        if size <= abs(rounded) < math.inf:
-            return f"{_trimmed(rounded / size, significant)} {name}"
-    return _trimmed(rounded, significant)
+    size, name = next(((size, name) for size, name in _LARGE if size <= abs(rounded) < math.inf), (1, ""))
+    return (_trimmed if math.isclose(rounded, value) else digits)(rounded / size, significant) + name
 
 
 def exact(value: float) -> str:
@@ -108,8 +106,8 @@ def named(names: Sequence[object], most: int = 5) -> str:
 
 
 def sentence(message: str) -> str:
-    """A warning, which starts in lower case, as a sentence."""
-    return message[:1].upper() + message[1:]
+    """A warning, which starts in lower case, as a sentence. A name from the code keeps its case."""
+    return message if "_" in message.partition(" ")[0] else message[:1].upper() + message[1:]
 
 
 def _place(value: float) -> int:

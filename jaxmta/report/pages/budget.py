@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from jaxmta import budget, mmm
@@ -10,6 +11,8 @@ from jaxmta.report.pages import market
 from jaxmta.report.plots.budget import draw_frontier, plot_plan
 from jaxmta.report.words import Range, about, change, counted, listed, named, percent, quoted
 
+_LIKELY = 0.8
+_MOST_SCHEDULED = 7
 _NOTICED = 1e-3  # of the total: a smaller move is not worth a word
 
 _SPEND = [
@@ -28,7 +31,7 @@ def _plan(plan: budget.Plan, data: object) -> Page:
     fit, table = plan.brief.fit, _with_change(plan.table())
     kpi, returns = quoted(fit.data.kpi_column), market.Returns(fit.data, plan.roas.mean)
     periods, start = counted(len(plan.spend), market.period(fit.data)), fit.data.calendar.label(len(fit.data))
-    own = [message for message in plan.warnings if not message.endswith(fit.warnings)]
+    own = [message for message in plan.warnings if not message.endswith(fit.warnings)]  # the fit's come below
     frontier, (headline, *moves) = budget.frontier_around(plan), _moves(plan, table, periods)
     compared = "The current mix is the recent split between channels, scaled to this plan’s total."
     charts = [Chart("The plan beside the current mix", compared, partial(plot_plan, table))]
@@ -39,20 +42,20 @@ def _plan(plan: budget.Plan, data: object) -> Page:
         charts.append(Chart("What another budget would do", caption, partial(draw_frontier, frontier, plan)))
     return Page(
         question="Where should the next budget go?",
-        about=f"A plan for {market.scope(fit.data)} over {periods} from {start}, from a media mix model of {kpi}.",
+        about=f"A plan for {market.scope(fit.data)} over {periods} from {start}, by a media mix model of {kpi}.",
         answer=[
             f"{headline} {_verdict(plan)}",
-            *moves,
-            _gain(plan),
-            f"In all, the plan should add {Range(*plan.incremental).phrase(f'to {kpi}')}. Each {returns.spend:,} spent "
-            f"should add {returns(plan.roas._asdict()).phrase('to revenue' * returns.in_revenue)}.",
+            " ".join([*moves, *_other_moves(plan)]),
+            f"In all, the plan should add {Range(*plan.incremental).phrase(f'to {kpi}')}.{_gain(plan)}",
+            f"Each {returns.spend:,} spent should add {returns(plan.roas._asdict()).phrase(f'to {returns.of}')}."
+            + returns.loss(plan.roas.mean),
         ],
         figures={
             "to spend": about(plan.total),
             f"expected to be added to {kpi}": Range(*plan.incremental).figure,
             "against the current mix": _relative_gain(plan),
-            "chance that it beats the current mix": _chance(plan),
-        },
+        }
+        | ({"chance that it beats the current mix": _chance(plan)} if _differs(plan) else {}),
         usable=plan.converged and fit.converged,
         doubts=[*warned(own), *_beyond(plan), *market.doubts(fit, mmm.diagnose(fit))],
         evidence=[*plan.assumptions.splitlines(), *_binding(plan)],
@@ -76,21 +79,31 @@ def _with_change(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _moves(plan: budget.Plan, table: pl.DataFrame, periods: str) -> list[str]:
+    """The headline, and the largest changes."""
+    whole = f"a budget of {about(plan.total)} over {periods}"
     moved = table.filter(pl.col("change").abs() > _NOTICED * plan.total).sort(-pl.col("change").abs())
-    sides = [moved.filter(sign * pl.col("change") > 0).to_dicts() for sign in (1, -1)]
-    if not all(sides):
-        return [f"Spend {about(plan.total)} over {periods}, split between channels much as it is now."]
-    more, less = ([quoted(row["channel"]) for row in side] for side in sides)
+    more, less = (moved.filter(sign * pl.col("change") > 0)["channel"].to_list() for sign in (1, -1))
+    if not (more and less):
+        return [f"Split {whole} between the channels much as now."]
     largest = [
-        f"{quoted(row['channel'])} from {about(row['current_spend'])} to {about(row['spend'])} ({change(row['spend'], row['current_spend'])})"
-        for row in moved.head(3).to_dicts()
+        f"{quoted(name)} from {about(old)} to {about(new)} ({change(new, old)})"
+        for name, old, new in moved.select("channel", "current_spend", "spend").head(3).rows()
     ]
-    shifted = table["change"].clip(0).sum()
-    towards = f"away from {listed(less, 1)}, and towards {listed(more, 1)}"
     return [
-        f"Spend {about(plan.total)} over {periods}, and move {percent(float(shifted) / plan.total)} of it: {towards}.",
+        f"Of {whole}, move {_shifted(table)} away from {named(less, 1)}, and towards {named(more, 1)}.",
         f"The largest changes from the current mix are {listed(largest)}.",
     ]
+
+
+def _shifted(table: pl.DataFrame) -> str:
+    return percent(table["change"].to_numpy().clip(0).sum() / table["spend"].to_numpy().sum())
+
+
+def _other_moves(plan: budget.Plan) -> list[str]:
+    regions = (
+        [f"It also moves {_shifted(_by_geo(plan))} of the budget between regions."] if plan.brief.lines.by_geo else []
+    )
+    return regions + ["It also chooses when to spend."] * plan.brief.by_period
 
 
 def _relative_gain(plan: budget.Plan) -> str:
@@ -98,25 +111,30 @@ def _relative_gain(plan: budget.Plan) -> str:
 
 
 def _verdict(plan: budget.Plan) -> str:
-    gain = _relative_gain(plan)
-    if gain == "0%":
-        return "It should do about as well as the current mix."
-    return (
-        f"Expect it to add {gain.lstrip('+-')} {'more' if plan.gain.mean > 0 else 'less'} than the current mix would."
-    )
+    if (gain := _relative_gain(plan).lstrip("+-")) == "0%":
+        return "The plan should do about as well as the current mix."
+    if plan.gain.mean < 0:
+        return f"The plan is expected to add {gain} less than the current mix would."
+    if plan.chance_better < _LIKELY:
+        return f"The plan may add {gain} more than the current mix would, but it could well do worse."
+    return f"The plan should add {gain} more than the current mix would."
+
+
+def _differs(plan: budget.Plan) -> bool:
+    return max(map(abs, plan.gain)) > 1e-6 * abs(plan.incremental.mean)
 
 
 def _gain(plan: budget.Plan) -> str:
-    gain, kpi = plan.gain, quoted(plan.brief.fit.data.kpi_column)
-    if max(abs(gain.low), abs(gain.high)) <= 1e-6 * abs(plan.incremental.mean):
+    mean, low, high = plan.gain
+    if not _differs(plan):
         return ""
-    if gain.mean < 0:
+    if mean < 0:
         return (
-            f"With the same money, the current mix would add {Range(-gain.mean, -gain.high, -gain.low).phrase(f'more to {kpi}')}. "
-            "A plan can expect less if it must keep to limits that the current mix breaks, or is made to be safe."
+            f" The current mix would add {Range(-mean, -high, -low).phrase('more with the same money')}. A plan can "
+            "expect less if it must keep to limits that the current mix breaks, or is made to be safe."
         )
-    risk = " The range includes a loss, so the plan is not sure to do better." * (gain.low < 0)
-    return f"With the same money, it should add {Range(*gain).phrase(f'more to {kpi}')}.{risk}"
+    risk = " That range includes a loss." * (low < 0)
+    return f" That is {Range(*plan.gain).phrase('more than the current mix would add with the same money')}.{risk}"
 
 
 def _chance(plan: budget.Plan) -> str:
@@ -145,11 +163,25 @@ def _tables(plan: budget.Plan, table: pl.DataFrame, kpi: str) -> list[Table]:
     caption = f"Spend over all the periods, and what it should add to {kpi}."
     tables = [Table("By channel", caption, table, [CHANNEL, *_SPEND])]
     if plan.brief.fit.data.geos:
-        summed = "spend", "current_spend", "incremental", "current_incremental"
-        by_geo = plan.table(by="geo").group_by("geo", maintain_order=True).agg(pl.sum(*summed))
-        tables.append(Table("By region", caption, _with_change(by_geo), [Column("Region", "geo", "text"), *_SPEND]))
+        tables.append(Table("By region", caption, _by_geo(plan), [Column("Region", "geo", "text"), *_SPEND]))
+    if not np.allclose(plan.spend, plan.spend[0]):
+        tables.append(_schedule(plan, table["channel"].to_list()))
     sides = {"upper": "At its most", "lower": "At its least", "fixed": "Fixed"}
     binding = plan.constraints.drop_nulls("binds").with_columns(pl.col("binds").replace(sides))
     limits = [Column("Limit", "constraint", "text"), Column("Held", "binds", "text"), Column("Spend", "spend")]
     leeway = "A leeway is how far a channel may move from the current mix."
     return [*tables, Table("Limits that hold the plan back", leeway, binding, limits)]
+
+
+def _by_geo(plan: budget.Plan) -> pl.DataFrame:
+    summed = pl.sum("spend", "current_spend", "incremental", "current_incremental")
+    return _with_change(plan.table(by="geo").group_by("geo", maintain_order=True).agg(summed))
+
+
+def _schedule(plan: budget.Plan, largest: list[str]) -> Table:
+    data, spend, shown = plan.brief.fit.data, plan.spend.sum(axis=1), largest[:_MOST_SCHEDULED]
+    dates = data.calendar.column(len(data) + np.arange(len(spend)))
+    by_channel = {str(place): spend[:, data.names.index(name)] for place, name in enumerate(shown)}
+    frame = pl.DataFrame({"date": dates, "total": spend.sum(axis=1)} | by_channel)
+    columns = [Column("Date", "date", "text"), Column("All channels", "total"), *map(Column, shown, by_channel)]
+    return Table("When to spend", f"The {len(shown)} largest channels are shown." * (shown != largest), frame, columns)

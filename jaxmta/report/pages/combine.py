@@ -8,13 +8,16 @@ import polars as pl
 from jaxmta import combine, esmm
 from jaxmta.report.page import CHANNEL, Chart, Column, Page, Table, describe, refuse_data, warned
 from jaxmta.report.pages import market
+from jaxmta.report.pages.delay import horizon
+from jaxmta.report.pages.journeys import TOUCHED
 from jaxmta.report.plots.returns import draw_both, draw_campaigns
-from jaxmta.report.words import Range, about, counted, duration, listed, named, percent, quoted
+from jaxmta.report.words import Range, about, counted, named, percent, quoted
 
+_OWN_CHECKS = "It is only as right as the media mix model, whose own report has more checks."
 _VERDICTS = {
-    "attribution higher": "Attribution gives a higher return than the media mix to {}. That happens where a channel "
+    "attribution higher": "Attribution gives a higher return than the media mix to {}. That can happen where a channel "
     "reaches people who would have bought anyway.",
-    "attribution lower": "Attribution gives a lower return to {}. That happens where a channel’s effect is not "
+    "attribution lower": "Attribution gives a lower return to {}. That can happen where a channel’s effect is not "
     "tracked, or shows up in other channels.",
     "media mix only": "Only the media mix measures {}.",
     "attribution only": "Only attribution measures {}.",
@@ -25,11 +28,11 @@ _VERDICTS = {
 def _delayed_esmm(fit: combine.DelayedEsmm, data: object) -> Page:
     page, delays = describe.dispatch(esmm.Fit)(fit, data), fit.delays
     seen = delays.counts["converted"] / delays.counts["clicks"]
-    end = "in the end" if delays.stamps.cutoff is None else f"within {duration(delays.stamps.cutoff)}"
     young = (
         f"Some clicks were too young to have converted yet. The model allows for that: {percent(seen, 3)} of the "
-        f"clicks had converted, and about {percent(delays.final_rate, 3)} are expected to {end}. Its predictions are "
-        "for that final outcome, while the scores here compare what has been seen with what was due by now."
+        f"clicks had converted, and about {percent(delays.final_rate, 3)} are expected to {horizon(delays)}. "
+        "Its predictions are for that final outcome, while the scores here compare what has been seen with what was "
+        "due by now."
     )
     return dataclasses.replace(
         page,
@@ -46,10 +49,13 @@ def _both(comparison: combine.RoasComparison, data: object) -> Page:
     table = comparison.table()
     shared = table.drop_nulls(["mmm", "attributed"])
     agreed = shared.filter(verdict="agree")["channel"].to_list()
-    by_verdict = ((words, table.filter(verdict=verdict)["channel"].to_list()) for verdict, words in _VERDICTS.items())
+    by_verdict = (
+        (words, table.filter(TOUCHED, verdict=verdict)["channel"].to_list()) for verdict, words in _VERDICTS.items()
+    )
     columns = [
         CHANNEL,
         Column("Spend", "spend"),
+        Column("Credited", "credit"),
         Column("Return by media mix", "mmm", ends=("mmm_low", "mmm_high")),
         Column("Return by attribution", "attributed", ends=("attributed_low", "attributed_high")),
         Column("Attribution over media mix", "ratio"),
@@ -68,9 +74,13 @@ def _both(comparison: combine.RoasComparison, data: object) -> Page:
             "channels on which they agree": f"{len(agreed):,} of {len(shared):,}",
             "of the KPI is in the tracked journeys": percent(comparison.covered),
         },
+        usable=comparison.converged,
         doubts=warned(comparison.warnings),
         evidence=[comparison.assumptions, "To agree, their 90% ranges need only meet. Wide ranges agree easily."],
-        limits=["Neither method is an experiment, so both can be wrong. Where they differ most, a test is worth most."],
+        limits=[
+            "Neither method is an experiment, so both can be wrong. Where they differ most, a test is worth most.",
+            _OWN_CHECKS,
+        ],
         charts=[Chart("Return by both methods", caption, partial(draw_both, table, comparison.unit))]
         * bool(len(shared)),
         tables=[Table("By channel", f"Returns are in {comparison.unit}.", table, columns)],
@@ -100,12 +110,14 @@ def _campaigns(result: combine.CampaignRoas, data: object) -> Page:
             f"{added} added by the campaigns": about(measured["incremental"].to_numpy().sum()),
             "campaigns": f"{len(measured):,}",
         },
+        usable=result.converged,
         doubts=warned(result.warnings),
         evidence=[result.assumptions],
         limits=[
             "The split within a channel follows credit, which is not cause. A campaign that reaches people who "
             "already mean to buy gets too much.",
             market.NOT_AN_EXPERIMENT,
+            _OWN_CHECKS,
         ],
         charts=[Chart("By campaign", caption, partial(draw_campaigns, measured, result.unit))] * bool(len(measured)),
         tables=[Table("By campaign", f"What was added is in {added}. {caption}", table, columns)],
@@ -123,5 +135,5 @@ def _best_campaigns(measured: pl.DataFrame, added: str) -> list[str]:
             f"{word} for {quoted(row['campaign'])} in {quoted(row['channel'])}, at {about(row['roas'], 2)}"
             for word, row in (("highest", costed.row(-1, named=True)), ("lowest", costed.row(0, named=True)))
         ]
-        found.append(f"The estimated return on each 1 spent is {listed(ends)}.")
+        found.append(f"The estimated return on each 1 spent is {', and '.join(ends)}.")
     return found

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from jaxmta import attribution
-from jaxmta.report.page import CHANNEL, Chart, Column, Page, Table, describe, warned
+from jaxmta.report.page import CHANNEL, Chart, Column, Page, Table, describe
 from jaxmta.report.pages import journeys
 from jaxmta.report.plots.attribution import plot_credit
 from jaxmta.report.words import METHODS, about, counted, listed, percent, quoted, sentence
@@ -44,15 +44,16 @@ def _comparison(comparison: attribution.Comparison, data: object) -> Page:
         ],
         figures=figures,
         usable=getattr(credit, "converged", True),
-        doubts=warned(comparison.warnings),
+        doubts=journeys.doubts(credit, comparison.warnings),
         evidence=[
             f"The {_name(chosen)} method {journeys.how(credit)}. "
             + (
                 "It leads here because it learns from journeys that did not convert, and comes closest to the truth "
                 "on simulated markets."
                 if journeys.method(credit) in journeys.LEARNING
-                else "It mostly measures reach: none of these methods can tell an effective channel from a common one."
+                else "It mostly measures reach, and cannot tell an effective channel from a common one."
             ),
+            journeys.chance(credit),
             "Where the methods agree, the choice between them does not matter. They can still all be wrong together.",
         ],
         limits=[journeys.NOT_CAUSE, journeys.INTENT, journeys.UNSEEN],

@@ -1,14 +1,13 @@
 """The report of one attribution method."""
 
 from functools import partial
-from typing import Any
 
 from jaxmta import attribution
-from jaxmta.report.page import CHANNEL, Chart, Column, Page, Table, describe, warned
+from jaxmta.report.page import CHANNEL, Chart, Column, Page, Table, describe
 from jaxmta.report.pages import journeys
 from jaxmta.report.plots.attribution import plot_credit
 from jaxmta.report.plots.transitions import plot_transitions
-from jaxmta.report.words import METHODS, percent, quoted
+from jaxmta.report.words import METHODS, percent
 
 _REACH = "This method rewards reach: a channel that touches many people gets much credit even if it changes nothing."
 _COLUMNS = [
@@ -34,22 +33,11 @@ def _credit(credit: attribution.Credit, data: object) -> Page:
         question=journeys.QUESTION,
         about=f"Attribution of {journeys.extent(credit)}. Method: {METHODS.get(method, method)}.",
         answer=[*journeys.leaders(credit), *journeys.set_apart(credit)],
-        figures=journeys.totals(credit) | {"of them go to the top channel": percent(top["share"])},
+        figures=journeys.totals(credit) | {"of conversions go to the top channel": percent(top["share"])},
         usable=getattr(credit, "converged", True),
-        doubts=warned(credit.warnings),
-        evidence=[f"The method {journeys.how(credit)}.", _chance(credit, top)],
+        doubts=journeys.doubts(credit, credit.warnings),
+        evidence=[f"The method {journeys.how(credit)}.", journeys.chance(credit)],
         limits=[journeys.NOT_CAUSE, journeys.INTENT if method in journeys.LEARNING else _REACH, journeys.UNSEEN],
         charts=charts,
         tables=[Table("Credit by channel", caption, table, _COLUMNS), *journeys.paths(data, credit.channels)],
-    )
-
-
-def _chance(credit: attribution.Credit, top: dict[str, Any]) -> str:
-    if (shares := credit.resampled_shares) is None:
-        return "No ranges were worked out, so small differences between channels may be chance."
-    first = (shares[credit.channels.index(top["channel"])] >= shares[:-1].max(axis=0)).sum()
-    return (
-        f"The journeys were resampled to see what chance alone does. The share of {quoted(top['channel'])} has a 90% "
-        f"range of {percent(top['share_low'], 3)} to {percent(top['share_high'], 3)}, and it comes first in "
-        f"{first:,} of {shares.shape[1]:,} resamples. The ranges say nothing of whether the method is right."
     )

@@ -6,14 +6,14 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from jaxmta import delay
+from jaxmta import delay, tables
 from jaxmta.errors import DataError
-from jaxmta.report.page import Chart, Column, Page, Table, describe, warned
+from jaxmta.report.page import RANGE, Chart, Column, Page, Table, describe, warned
 from jaxmta.report.plots.delay import plot_delay, plot_nowcast
 from jaxmta.report.words import Range, about, counted, duration, exact, percent
 
 _ERRORS_IN_90 = 1.645
-_MOST_EFFECTS = 30
+_MOST_DATES, _MOST_EFFECTS = 60, 30
 _SHAPES = {
     "exponential": "a steady rate (exponential)",
     "weibull": "a rate that rises or falls (Weibull)",
@@ -32,8 +32,10 @@ _LIMITS = [
 def _fit(fit: delay.Fit, data: object) -> Page:
     if not isinstance(data, delay.Clicks | None):
         raise DataError(f"data must be the result of delay.read, not a {type(data).__name__}.")
-    end = "in the end" if fit.stamps.cutoff is None else f"within the window of {duration(fit.stamps.cutoff)}"
+    end = horizon(fit)
     content = _from_fit(fit, end) if data is None else _from_clicks(fit, data, end)
+    if not fit.counts["converted"]:
+        content |= {"answer": ["No click had converted, so the model cannot tell how many will."], "figures": {}}
     return Page(
         question="How many of the clicks will still convert?",
         about=f"A delayed feedback model, fitted to {counted(fit.counts['clicks'], 'click')} and "
@@ -44,6 +46,12 @@ def _fit(fit: delay.Fit, data: object) -> Page:
         limits=_LIMITS,
         **content,
     )
+
+
+def horizon(fit: delay.Fit) -> str:
+    """Up to when its conversions count."""
+    window = fit.stamps.window
+    return "in the end" if window is None else f"within the window of {duration(window / tables.DAY)}"
 
 
 def _from_fit(fit: delay.Fit, end: str) -> dict[str, Any]:
@@ -91,14 +99,14 @@ def _from_clicks(fit: delay.Fit, clicks: delay.Clicks, end: str) -> dict[str, An
         Column(f"{period.capitalize()} of the click", "date", "text"),
         Column("Clicks", "clicks"),
         Column("Conversions so far", "observed"),
-        Column("Expected", "expected", ends=("low", "high")),
+        Column("Expected", "expected", ends=RANGE),
         Column("Expected cost of each", "cpa", ends=("cpa_low", "cpa_high")),
     ]
     recent = "Recent clicks have had less time to convert, so they look worse than they will turn out."
     partial_ends = f" The first and last {period} may be incomplete." * (period != "day")
     fits = "The dots need no model. If the line keeps to their range, the model has the timing right."
     return {
-        "answer": answer + _timing(curve),
+        "answer": answer + _timing(fit, curve),
         "figures": figures,
         "charts": [
             Chart(f"Conversions by {period} of the click", recent + partial_ends, partial(plot_nowcast, by_date)),
@@ -106,7 +114,10 @@ def _from_clicks(fit: delay.Fit, clicks: delay.Clicks, end: str) -> dict[str, An
         ],
         "tables": [
             Table(
-                f"By {period}", "The latest first. Expected conversions include those seen.", by_date.reverse(), columns
+                f"By {period}",
+                f"The latest {min(len(by_date), _MOST_DATES)}. Expected conversions include those seen.",
+                by_date.reverse().head(_MOST_DATES),
+                columns,
             ),
             _effects(fit),
             _counts(clicks.counts),
@@ -119,12 +130,13 @@ def _period(clicks: delay.Clicks) -> Literal["day", "week", "month"]:
     return "day" if days <= 120 else "week" if days <= 900 else "month"
 
 
-def _timing(curve: pl.DataFrame) -> list[str]:
-    """Read off the fitted curve."""
+def _timing(fit: delay.Fit, curve: pl.DataFrame) -> list[str]:
+    """Read off the fitted curve, and no finer than the log's times."""
     days, fitted = curve["days"].to_numpy(), curve["fitted"].to_numpy()
-    half, most = (duration(np.interp(share * fitted[-1], fitted, days)) for share in (0.5, 0.9))
+    half, most = (duration(max(np.interp(share * fitted[-1], fitted, days), fit.stamps.step)) for share in (0.5, 0.9))
+    longest = min(days[-1], (fit.stamps.window or np.inf) / tables.DAY)
     sentence = (
-        f"Of the conversions that come within {duration(days[-1])} of their click, half come within about {half}, "
+        f"Of the conversions that come within {duration(longest)} of their click, half come within about {half}, "
         f"and nine in ten within about {most}."
     )
     return [sentence] if half != most else []
@@ -132,9 +144,7 @@ def _timing(curve: pl.DataFrame) -> list[str]:
 
 def _evidence(fit: delay.Fit) -> list[str]:
     watched = f"The oldest click was watched for {duration(fit.follow_up)}. "
-    beyond = (
-        f"About {percent(fit.extrapolated)} of the conversions expected would take longer, and rest on the model alone."
-    )
+    beyond = f"Of the conversions expected, {percent(fit.extrapolated)} would take longer, and rest on the model alone."
     chosen = f", chosen from {len(fit.candidates)} shapes on clicks that were held out" * (len(fit.candidates) > 1)
     return [
         watched + (beyond if fit.extrapolated >= 0.001 else "Almost no conversion is expected to take longer."),

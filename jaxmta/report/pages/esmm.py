@@ -11,6 +11,7 @@ from jaxmta.report.plots.esmm import plot_calibration, plot_training
 from jaxmta.report.words import TASKS, about, counted, exact, named, percent
 
 _FEW_CONVERSIONS = 100
+_QUESTIONS = ("who clicks", "who converts after a click", "who clicks and converts")
 _LIMITS = [
     "It predicts, and says nothing of cause. Someone likely to convert may have done so without the ad.",
     "The chance of converting cannot be checked for impressions that nobody clicked.",
@@ -33,8 +34,8 @@ def _fit(fit: esmm.Fit, data: object) -> Page:
     click, converting, both = (scores.filter(task=task).row(0, named=True) for task in TASKS)
     rows = counted(click["rows"], "held-out impression" if data is None else "test impression")
     ranked = {
-        f"of pairs ranked right: {name}": percent(row["auc"], 3)
-        for name, row in (("click", click), ("conversion if clicked", converting), ("both", both))
+        f"ranked right: {name}": percent(row["auc"], 3)
+        for name, row in zip(_QUESTIONS, (click, converting, both), strict=True)
         if row["auc"] is not None
     }
     panels: dict[str, Any] = {
@@ -46,15 +47,16 @@ def _fit(fit: esmm.Fit, data: object) -> Page:
         f"{counted(summary.clicks, 'click')} and {counted(summary.conversions, 'conversion')}.",
         answer=[
             _ranking(both, click),
-            f"On {rows}{', each counted by its weight,' * weighted} it predicted {exact(click['predicted'])} clicks, and there were {exact(click['observed'])}. "
+            f"On {rows}{', each counted by its weight,' * weighted} it predicted {exact(click['predicted'])} "
+            f"clicks, and there were {exact(click['observed'])}. "
             f"It predicted {exact(both['predicted'])} conversions, and there were {exact(both['observed'])}.",
             *_spread(bins.filter(task="ctcvr")),
         ],
         figures=ranked,
         doubts=[*warned(fit.warnings), *_doubts(click, both, weighted)],
         evidence=[
-            f"The scores come from {rows}, which also chose when to stop training. They flatter the model a little: "
-            "rows from later dates are a fairer test."
+            f"The scores come from {rows}, which also chose when to stop training. They flatter the model, above "
+            "all in its totals if those rows were drawn at random. Rows from later dates are a fairer test."
             if data is None
             else f"The scores come from {rows}. They are fair only if the model did not learn from those rows.",
             f"It made {len(fit.history) - 1} passes over the data, and is kept as it was after pass {fit.best_epoch}.",
@@ -64,7 +66,8 @@ def _fit(fit: esmm.Fit, data: object) -> Page:
         charts=[
             Chart(
                 "Do the predicted chances come true?",
-                "Rows are grouped by their predicted chance. A right model lies on the dashed line. Bars are 90% ranges.",
+                "Rows are grouped by their predicted chance. A right model lies on the dashed line. Bars are "
+                "90% ranges.",
                 panels,
             ),
             Chart(
@@ -112,7 +115,7 @@ def _doubts(click: dict[str, Any], both: dict[str, Any], weighted: bool) -> list
     doubts = []
     if both["observed"] < _FEW_CONVERSIONS and not weighted:
         doubts.append(
-            Doubt(f"The scores for conversions rest on only {exact(both['observed'])} of them, so they are rough.")
+            Doubt(f"These rows hold {counted(both['observed'], 'conversion')}, too few for the scores to be firm.")
         )
     for noun, row in (("clicks", click), ("conversions", both)):
         gap = abs(row["predicted"] - row["observed"])

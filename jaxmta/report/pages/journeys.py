@@ -4,7 +4,7 @@ import polars as pl
 
 from jaxmta import attribution
 from jaxmta.errors import DataError
-from jaxmta.report.page import Column, Table
+from jaxmta.report.page import Column, Doubt, Table, warned
 from jaxmta.report.words import about, counted, exact, listed, named, percent, quoted
 
 QUESTION = "Which channels earned the conversions?"
@@ -17,6 +17,7 @@ UNSEEN = "Touches that were not tracked, such as TV or those on another device, 
 LEARNING = ("shapley", "bagged_logistic")  # the methods that learn which channels change the odds, the best first
 TOUCHED = pl.col("channel") != "(no touch)"
 
+_SURE, _FEW_CONVERSIONS = 0.95, 100
 _HOW = {
     "first_touch": "gives each conversion to the first channel on its path",
     "last_touch": "gives each conversion to the last channel on its path",
@@ -61,21 +62,43 @@ def leaders(credit: attribution.Credit) -> list[str]:
     if len(tied) > 1:
         first = f"{named(tied)} get the most credit: each has {percent(top['share'])} of the {total}."
     else:
-        worth = "" if top["value"] is None else f", worth {about(top['value'])}"
+        worth = "" if top["value"] is None else f", and a value of {about(top['value'])}"
         first = f"{quoted(top['channel'])} gets the most credit: {percent(top['share'])} of the {total}{worth}."
     following = ranked.select("channel", "share").slice(len(tied), 3).rows()
     after = listed([f"{quoted(name)} with {percent(share)}" for name, share in following])
-    return [first, f"Next come{'s' * (len(following) == 1)} {after}."] if following else [first]
+    if not following:
+        return [first]
+    unsure = len(tied) == 1 and credit.resampled is not None and _leads(credit, top["channel"]) < _SURE
+    return [first, f"Next come{'s' * (len(following) == 1)} {after}." + " The lead could be chance." * unsure]
+
+
+def chance(credit: attribution.Credit) -> str:
+    """What the resamples say of the top channel."""
+    if credit.resampled is None or not credit.conversions.any():
+        return "No ranges were worked out, so small differences between channels may be chance."
+    top = credit.table().row(0, named=True)
+    return (
+        f"The journeys were resampled to see what chance alone does. The share of {quoted(top['channel'])} has a 90% "
+        f"range of {percent(top['share_low'], 3)} to {percent(top['share_high'], 3)}, and it comes first in "
+        f"{percent(_leads(credit, top['channel']))} of the resamples. That says nothing of whether the method is right."
+    )
+
+
+def doubts(credit: attribution.Credit, warnings: tuple[str, ...]) -> list[Doubt]:
+    """The warnings, and whether there were too few conversions to go by."""
+    touched = credit.conversions.sum()
+    few = Doubt(f"The credit rests on only {counted(touched, 'conversion')}, so chance plays a large part in it.")
+    return [*warned(warnings), few] if round(touched) < _FEW_CONVERSIONS else warned(warnings)
 
 
 def set_apart(credit: attribution.Credit) -> list[str]:
     """Conversions that no channel has, or that have not happened yet."""
     total, untouched, found = _conversions(credit), credit.no_touch[0], []
     if untouched:
-        found.append(f"No channel gets the {percent(untouched / total)} of conversions that came without a touch.")
+        found.append(f"Of the conversions, {percent(untouched / total)} came without a touch, and go to no channel.")
     if credit.expected:
         found.append(
-            f"About {about(credit.expected)} of the conversions ({percent(credit.expected / total)}) have not "
+            f"About {about(credit.expected, 2)} of the conversions ({percent(credit.expected / total)}) have not "
             "happened yet, but are expected from recent journeys."
         )
     return found
@@ -99,3 +122,10 @@ def paths(journeys: object, channels: tuple[str, ...]) -> list[Table]:
 
 def _conversions(credit: attribution.Credit) -> float:
     return credit.conversions.sum() + credit.no_touch[0]
+
+
+def _leads(credit: attribution.Credit, channel: str) -> float:
+    """The share of the resamples in which no channel has more credit."""
+    shares = credit.resampled_shares
+    assert shares is not None
+    return float((shares[credit.channels.index(channel)] >= shares[:-1].max(axis=0)).mean())

@@ -20,14 +20,18 @@ _PLAIN = {
     "outliers": "One unusual period pulls on every result.",
     "baseline": "The model gives advertising more credit than it can have.",
     "lift tests": "The model disagrees with an experiment.",
-    "mostly prior": "For some channels the data says little, so their return mostly repeats what was assumed.",
+    "mostly prior": "The data says little about {count} of the {paid}. Such a return mostly repeats the assumptions.",
 }
 
 
 def doubts(fit: mmm.Fit, diagnosis: mmm.Diagnosis) -> list[Doubt]:
     """One for each check that failed, and for each other warning."""
     checks = diagnosis.findings.group_by("check", maintain_order=True).agg("message").rows()
-    found = [Doubt(_PLAIN.get(check, f"A check failed: {check}."), [*map(sentence, texts)]) for check, texts in checks]
+    paid = counted(fit.data.paid, "paid channel")
+    found = [
+        Doubt(_PLAIN.get(check, "A check failed.").format(count=len(texts), paid=paid), [*map(sentence, texts)])
+        for check, texts in checks
+    ]
     return found + warned(message for message in fit.warnings if message not in diagnosis.findings["message"])
 
 
@@ -51,6 +55,10 @@ class Returns:
     def __call__(self, row: Mapping[str, float]) -> Range:
         """The return in a row with a mean, low and high."""
         return Range(*(self.spend * row[name] for name in Range._fields))
+
+    def loss(self, mean: float) -> str:
+        """A sentence to follow a return that is known to be under its cost."""
+        return " At that estimate it brings in less than it costs." * (self.in_revenue and mean < 1)
 
     @property
     def label(self) -> str:

@@ -30,12 +30,15 @@ def _fit(fit: mmm.Fit, data: object) -> Page:
     first, last = (fit.data.calendar.label(end) for end in (fit.frame.first, fit.frame.last))
     return Page(
         question="What did the advertising return?",
-        about=f"A media mix model of {kpi} and {market.scope(fit.data)}, over {counted(len(parts), period)} from {first} to {last}.",
+        about=f"A media mix model of {kpi} and {market.scope(fit.data)}, over "
+        f"{counted(len(parts), period)} from {first} to {last}.",
         answer=[
             f"Spending {about(total['spend'])} on advertising added an estimated {added.phrase(f'to {returns.of}')}.",
             f"That is {returns(total).phrase(f'for each {returns.spend:,} spent')}."
+            + returns.loss(total["mean"])
             + (f" Paid advertising accounts for about {share} of {kpi}." if share else ""),
-            *_ranking(roas.drop_nulls("mean"), marginal.drop_nulls("mean"), returns),
+            _ranking(roas, returns),
+            _next_best(marginal, returns),
             _break_even(roas, returns),
         ],
         figures={
@@ -58,20 +61,30 @@ def _fit(fit: mmm.Fit, data: object) -> Page:
     )
 
 
-def _ranking(roas: pl.DataFrame, marginal: pl.DataFrame, returns: market.Returns) -> list[str]:
-    if len(roas) < 2:
-        return []
-    ranked, next_best = roas.sort("mean", descending=True), marginal.sort("mean").row(-1, named=True)
+def _ranking(roas: pl.DataFrame, returns: market.Returns) -> str:
+    ranked = roas.drop_nulls("mean").sort("mean", descending=True)
+    if len(ranked) < 2:
+        return ""
     best, worst = ranked.row(0, named=True), ranked.row(-1, named=True)
+    ends = (
+        f"{quoted(best['channel'])} has the best estimated return, {returns(best).phrase()}, and "
+        f"{quoted(worst['channel'])} the worst, {returns(worst).phrase()}."
+    )
     rivals = ranked[1:].filter(pl.col("high") >= best["low"])["channel"].to_list()
-    order = f"The best one’s range overlaps with that of {named(rivals, 3)}, so its lead is not certain."
-    return [
-        f"{quoted(best['channel'])} has the best estimated return, {returns(best).phrase()}, "
-        f"and {quoted(worst['channel'])} the worst, {returns(worst).phrase()}. "
-        + (order if rivals else "The best one’s range lies above all the others’."),
-        f"Returns change as spend grows. A little more would do most in {quoted(next_best['channel'])}, where each "
-        f"extra {returns.spend:,} should add {returns(next_best).phrase()}.",
-    ]
+    if worst["channel"] in rivals:
+        return f"The data cannot rank the channels with confidence. {ends} Even those two ranges overlap."
+    if not rivals:
+        return f"{ends} The best one’s range lies above all the others’."
+    others = named(rivals) if len(rivals) <= 2 else f"{len(rivals):,} other channels"
+    return f"{ends} Who is best is not certain: {others} could be."
+
+
+def _next_best(marginal: pl.DataFrame, returns: market.Returns) -> str:
+    best = marginal.drop_nulls("mean").sort("mean").row(-1, named=True)
+    return (
+        f"Returns change as spend grows. A little more is expected to do most in {quoted(best['channel'])}, where "
+        f"each extra {returns.spend:,} would add {returns(best).phrase()}.{returns.loss(best['mean'])}"
+    )
 
 
 def _break_even(roas: pl.DataFrame, returns: market.Returns) -> str:
@@ -127,7 +140,8 @@ def _charts(fit: mmm.Fit, roas: pl.DataFrame, marginal: pl.DataFrame, parts: pl.
         ),
         Chart(
             f"What made up {kpi}",
-            "The baseline is what would have come with no advertising, seasons included. Controls are the other causes that the model was given.",
+            "The baseline would have come anyway, and includes the seasons. Controls are the other causes that "
+            "the model was given, where they add up to something.",
             partial(plot_waterfall, fit, table=parts),
         ),
         Chart(
@@ -137,7 +151,8 @@ def _charts(fit: mmm.Fit, roas: pl.DataFrame, marginal: pl.DataFrame, parts: pl.
         ),
         Chart(
             "What more or less spend would do",
-            f"The dot is the actual spend and the shade a 90% range. Where a curve flattens, more money adds little.{cut}",
+            f"The dot is the actual spend and the shade a 90% range. Where a curve flattens, more money adds "
+            f"little.{cut}",
             panels,
         ),
         Chart(
@@ -150,7 +165,9 @@ def _charts(fit: mmm.Fit, roas: pl.DataFrame, marginal: pl.DataFrame, parts: pl.
         ),
         Chart(
             "What the data added to the assumptions",
-            "Where the blue bar is nearly as long as the grey one, the return mostly repeats what was assumed.",
+            "Grey is what the model allowed before it saw the data, and blue what it allows now. The less a bar "
+            "has shrunk, the more that return repeats what was assumed. Some shrinking is common to all channels; "
+            "“Doubt left”, in the table, leaves that out.",
             partial(plot_prior, roas),
         ),
     ]
@@ -171,11 +188,12 @@ def _tables(
     shared = [Column("Spend", "spend"), Column(f"Added to {kpi}", "incremental"), Column("Return", "mean", ends=RANGE)]
     own = [
         Column("Return on more", "marginal", ends=("marginal_low", "marginal_high")),
-        Column("Rests on assumptions", "prior_weight", "percent"),
+        Column("Doubt left", "prior_weight", "percent"),
     ]
     unit = f"A return is what was added to {returns.of} for each 1 spent."
     caption = (
-        f"{unit} What was added includes effects after the last date, so it differs a little from the charts’ parts."
+        f"{unit} What was added includes effects after the last date, so it differs a little from the parts charted "
+        "above. Where over half of the doubt is left, the data has said little about that return."
     )
     tests = [
         CHANNEL,

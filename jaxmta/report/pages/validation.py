@@ -26,7 +26,7 @@ def _validation(validation: mmm.Validation, data: object) -> Page:
     ]
     returns = [
         CHANNEL,
-        Column("Fitted up to", "fit", "text"),
+        Column("First unseen date", "fit", "text"),
         Column("Return", "mean", ends=RANGE),
         Column("Change", "change", "percent"),
     ]

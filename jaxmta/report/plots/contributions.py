@@ -37,21 +37,27 @@ def against_actual(table: pl.DataFrame, kpi: str, name: str, ax: Axes | None) ->
 def plot_waterfall(fit: "jaxmta.mmm.Fit", ax: Axes | None = None, *, table: pl.DataFrame | None = None) -> Axes:
     """How the baseline, the controls and each channel add up to the fitted KPI.
 
+    A control that counts from its mean adds up to 0 over all the periods, and is then left out.
+
     Args:
         table: `mmm.contributions(fit, start=, end=)`, to add up part of the time.
     """
     table = _contributions(fit, table)
-    controls = _pooled(table, [control.name for control in fit.data.controls], _MOST_CONTROLS, "controls")
+    total = table["fitted"].to_numpy().sum()
+    moving = [one.name for one in fit.data.controls if abs(table[one.name].sum()) > 1e-9 * abs(total)]
+    controls = _pooled(table, moving, _MOST_CONTROLS, "controls")
     channels = _pooled(table, fit.data.names, rows.MOST, "channels")
     parts = [("Baseline", table["baseline"].to_numpy()), *controls, *channels]
-    sizes, total = np.array([values.sum() for _, values in parts]), table["fitted"].to_numpy().sum()
+    sizes = np.array([values.sum() for _, values in parts])
     ax, ends = rows.axes(ax, [*(name for name, _ in parts), "Total"]), np.cumsum(sizes)
     colours = [style.PALE, *[style.ORANGE] * len(controls), *[style.BLUE] * len(channels), style.GREY]
     rows.stripe(ax, len(colours))
     bars = ax.barh(range(len(colours)), [*sizes, total], 0.68, [*(ends - sizes), 0], color=colours)
     ax.vlines(ends, np.arange(len(ends)) - 0.34, np.arange(len(ends)) + 1.34, color=style.GREY, linewidth=0.6)
     rows.values(ax, (words.about(size) + (f"  ({size / total:z.1%})" if total > 0 else "") for size in [*sizes, total]))
-    style.legend(ax, [(bars[-2], "Media"), *([(bars[1], "Controls")] if controls else [])])
+    if controls:
+        style.legend(ax, [(bars[1], "Controls"), (bars[-2], "Media")])
+    ax.locator_params("x", nbins=5)
     style.amounts(ax.xaxis, fit.data.kpi_column)
     return ax
 
@@ -67,7 +73,7 @@ def plot_areas(fit: "jaxmta.mmm.Fit", ax: Axes | None = None, *, table: pl.DataF
     channels = _pooled(table, fit.data.names, len(style.PALETTE) - 1, "channels")
     ax, top, entries = style.axes(ax, 3.6), np.zeros(len(table)), []
     layers = [("Baseline and controls", rest.to_series().to_numpy()), *channels]
-    for (name, values), colour in zip(layers, [style.PALE, *style.PALETTE], strict=False):
+    for (name, values), colour in zip(layers, [style.PALE, *style.PALETTE[:-1], style.GREY], strict=False):
         entries.append((ax.fill_between(table["date"].to_numpy(), top, top + values, color=colour, linewidth=0), name))
         top = top + values
     style.legend(ax, entries[::-1], beside=True)

@@ -64,7 +64,7 @@ def plot_nowcast(nowcast: pl.DataFrame, ax: Axes | None = None) -> Axes:
     table = sources.table(nowcast, None, "delay.nowcast", "date", "observed", "expected", "low", "high")
     table, ax = sources.once_each(table, "date"), style.axes(ax)
     dates, observed = table["date"].to_numpy(), table["observed"].to_numpy()
-    look = {"marker": "o" if len(table) <= 60 else "", "markersize": 3}
+    look = {"marker": "o" if len(table) <= 60 else "", "markersize": 3, "linewidth": 1.5 if len(table) <= 150 else 0.8}
     band = style.band(ax, table["date"], table, style.ORANGE)
     (expected,) = ax.plot(dates, table["expected"].to_numpy(), color=style.ORANGE, **look)
     (seen,) = ax.plot(dates, observed, color=style.BLUE, **look)
@@ -86,5 +86,11 @@ def _delay_axis(ax: Axes, curve: pl.DataFrame) -> None:
         ax.xaxis.set_major_formatter(lambda value, _: words.duration(value))
         ax.set_xlabel("Time since the click (logarithmic)")
     else:
-        style.amounts(ax.xaxis, "Days since the click")
+        unit, length = (
+            ("Years", _YEAR) if days.max() > 3 * _YEAR else ("Days", 1.0) if days.max() > 2 else ("Hours", _HOUR)
+        )
+        ticks = ticker.MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, days.max() / length)
+        ax.xaxis.set_major_locator(ticker.FixedLocator([length * tick for tick in ticks]))
+        ax.xaxis.set_major_formatter(lambda value, _: f"{value / length:,g}")
+        ax.set_xlabel(f"{unit} since the click")
         ax.set_xlim(left=0)

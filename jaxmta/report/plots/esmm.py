@@ -14,7 +14,8 @@ _MARKERS = dict(zip(words.TASKS, style.MARKERS, strict=False))
 
 def plot_training(fit: "jaxmta.esmm.Fit", ax: Axes | None = None) -> Axes:
     """The loss on the training and the validation rows after each epoch, and the epoch that was kept."""
-    history, ax = sources.expect(fit, jaxmta.esmm.Fit, "esmm.fit").history, style.axes(ax, 2.8)
+    sources.expect(fit, jaxmta.esmm.Fit, "esmm.fit")
+    history, ax = fit.history[min(fit.best_epoch, 1) :], style.axes(ax, 2.8)  # the untrained loss would dwarf the rest
     epochs, look = history["epoch"].to_numpy(), {"marker": "o", "markersize": 4}
     (training,) = ax.plot(epochs, history["training_loss"].to_numpy(), color=style.GREY, **look)
     (validation,) = ax.plot(epochs, history["validation_loss"].to_numpy(), color=style.BLUE, **look)
@@ -22,7 +23,7 @@ def plot_training(fit: "jaxmta.esmm.Fit", ax: Axes | None = None) -> Axes:
     style.legend(ax, [(training, "Training rows"), (validation, "Held-out rows"), (kept, "Kept")])
     style.amounts(ax.xaxis, "Passes over the data (epochs)")
     style.amounts(ax.yaxis, "Error (log loss)")
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
     return ax
 
 
@@ -46,6 +47,6 @@ def plot_calibration(fit: "jaxmta.esmm.Fit | pl.DataFrame", ax: Axes | None = No
     most = 1.05 * table.select(pl.max_horizontal(pl.max("predicted", "high"))).item()
     ax.set(xlim=(0, most), ylim=(0, most))
     for axis, label in ((ax.xaxis, "Predicted"), (ax.yaxis, "Observed")):
-        axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
         style.shares(axis, label)
     return ax

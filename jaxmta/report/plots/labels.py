@@ -31,7 +31,7 @@ def _shortened(names: Iterable[object], most: int) -> list[str]:
     whole = [tidy(name) for name in names]
     short = [_ends(name, most) for name in whole]
     for places in _alike(short):
-        common = len(os.path.commonprefix([whole[place] for place in places]))
+        common = len(os.path.commonprefix([whole[place] for place in places]))  # noqa: RUF071, these are not paths
         word = max(whole[places[0]].rfind(" ", 0, common) + 1, common - most // 6)
         for place in places if word > most // 4 else ():
             short[place] = f"{_head(whole[place], most // 4)}…{_ends(whole[place][word:], most - most // 4 - 1)}"
