@@ -2,9 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 import jax
+
+from jaxmta import threads
 
 # These fusions fragment the heap in long loops, and are slower than plain matrix products at our shapes.
 PLAIN = {"xla_cpu_experimental_ynn_fusion_type": ""}
@@ -32,6 +35,12 @@ def for_small_arrays(function: Callable[..., Any], static_argnums: tuple[int, ..
 def for_short_runs(function: Callable[..., Any]) -> Any:
     """The same, for a program that runs for milliseconds, far less than optimising its code would take."""
     return jax.jit(function, compiler_options=_on_a_cpu(_UNOPTIMISED))
+
+
+def ahead(jitted: Any, *arguments: Any) -> Future[Any]:
+    """Compile for a call with these arguments on another thread, since compiling cannot be interrupted."""
+    lowered, x64 = jitted.lower(*arguments), jax.config.read("jax_enable_x64")
+    return threads.aside(jax.enable_x64(x64)(lowered.compile))
 
 
 def _on_a_cpu(options: dict[str, Any]) -> dict[str, Any] | None:

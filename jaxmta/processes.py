@@ -60,7 +60,7 @@ def gather(value: Value, mesh: Mesh) -> list[Value]:
 
 def joined(columns: Sequence[np.ndarray], mesh: Mesh) -> list[np.ndarray]:
     """Each column with the rows of all processes."""
-    return [np.concatenate(parts) for parts in zip(*gather(columns, mesh), strict=True)]
+    return [np.concatenate(parts) if parts[1:] else parts[0] for parts in zip(*gather(columns, mesh), strict=True)]
 
 
 def total(value: Value, mesh: Mesh) -> Value:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from jaxmta import devices, padding, threads
+from jaxmta import compiling, devices, padding, threads
 from jaxmta.attribution.bag_draws import Draws
 from jaxmta.attribution.bag_slices import slices
 from jaxmta.attribution.bags import Anchor, BagFits, fit_bags
@@ -74,7 +74,7 @@ def _fit_slice(
     if mesh is None:
         with x64():
             shared = jax.device_put(shared)
-            _fit_block.lower(*arguments(0)).compile()  # Once, before the threads each would.
+            threads.wait(compiling.ahead(_fit_block, *arguments(0)))  # Once, before the threads each would.
     return _stacked(devices.each(fit, range(0, bags, width), "Bags", mesh), bags)
 
 

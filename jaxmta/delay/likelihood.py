@@ -171,7 +171,8 @@ def _interval(
     start = end - jnp.maximum(width, end * jnp.finfo(end.dtype).eps ** (1 / 3))
     until_start, until_end = distribution.cumulative_hazard(jnp.stack([start, end]))
     inside = (until_end - until_start) / jnp.where(end > start, end - start, 1) * width
-    return jnp.where(converted, until_end - inside, until_end), inside
+    before = jnp.where(start > 0, until_end - inside, 0)  # a huge rate would make a false optimum of its rounding
+    return jnp.where(converted, before, until_end), inside
 
 
 def _own_hazard(log_rate: Array, splits: Array | None) -> Callable[[ArrayLike, Array], Array]:

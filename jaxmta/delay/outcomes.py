@@ -69,9 +69,10 @@ class Log(NamedTuple):
         """The clicks with each outcome."""
         return processes.total(np.bincount(self.places, self.weight, len(self.outcomes.time)), self.mesh)
 
-    def take(self, rows: np.ndarray | slice, weight: np.ndarray) -> "Log":
+    def take(self, rows: np.ndarray, weight: np.ndarray) -> "Log":
         """These rows, with new weights."""
-        return Log(self.indices[rows], self.numbers[rows], weight, self.places[rows], self.outcomes, self.mesh)
+        indices = self.indices.T.take(rows, axis=1).T  # each field is contiguous
+        return Log(indices, self.numbers[rows], weight, self.places[rows], self.outcomes, self.mesh)
 
     def sample(self, size: int) -> "Log":
         """At most `size` rows, half of them conversions if there are so many, weighted to stand for all."""

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from jaxmta import devices, padding, processes, threads
+from jaxmta import compiling, devices, padding, processes, threads
 from jaxmta.compiling import for_small_arrays
 from jaxmta.delay import objective, scoring, solving
 from jaxmta.delay.distributions import Distribution
@@ -79,27 +79,23 @@ class Problem:
         stretch, steps = min(max(_WORK_BETWEEN_REPORTS // work, 5), _FIRST_STRETCH), 0
         compiled = for_small_arrays(_descend, static_argnums=(0, 1)) if work < _SMALL_WORK else _descend_large
 
-        def descend(known: Information, steps: int) -> Minimum:
-            found = compiled(method, mesh, start, self.rows, penalty, known, tolerance, steps)
-            return found if mesh is None else jax.device_put(devices.fetch(found, mesh))
-
         blank = Information(*np.zeros((2, *[len(start.bias) + len(start.distribution.parameters)] * 2)))
-        lowered = compiled.lower(method, mesh, start, self.rows, penalty, blank, tolerance, 0)
-        first = threads.aside(self._information, start, self._sample)  # only now, as tracing holds the interpreter
-        lowered.compile()
+        ready = compiling.ahead(compiled, method, mesh, start, self.rows, penalty, blank, tolerance, 0)
         while True:
-            allowed = min(stretch, max_steps - steps)
-            found = descend(self._information(start, self._sample) if steps else first.result(), allowed)
+            known, allowed = self._information(start), min(stretch, max_steps - steps)
+            threads.wait(ready)
+            found = compiled(method, mesh, start, self.rows, penalty, known, tolerance, allowed)
+            found = found if mesh is None else jax.device_put(devices.fetch(found, mesh))
             taken = int(found.steps)
             bar.update(taken)
             start, steps, stretch = found.position, steps + taken, 2 * stretch
             if found.converged or taken < allowed or steps >= max_steps:
                 return found._replace(steps=steps)
 
-    def _information(self, weights: Weights, sample: Log) -> Information:
+    def _information(self, weights: Weights) -> Information:
         """`objective.information`, from a sample of the rows."""
-        _, gradients = self.fits(weights, sample)
-        data = np.einsum("ri,rj->ij", gradients * sample.weight[:, None], gradients)  # wakes no BLAS threads
+        _, gradients = self.fits(weights, self._sample)
+        data = np.einsum("ri,rj->ij", gradients * self._sample.weight[:, None], gradients)  # wakes no BLAS threads
         return Information(data, self.prior_information(weights))  # type: ignore[arg-type]
 
     def prior_information(self, weights: Weights) -> np.ndarray:

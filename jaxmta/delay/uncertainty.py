@@ -93,7 +93,7 @@ def measure(problem: Problem, solved: Weights, penalty: float, usage: np.ndarray
     entries = len(solved.bias) * (leading + usage[commonest].sum() / problem.log.sum())
     rows = min(max(int(_MOST_PRODUCTS / entries**2), _LEAST_ROWS), _MOST_ROWS)
     rare = threads.aside(_of_the_rest, problem, solved, penalty, common, problem.log.sample(_MOST_ROWS))
-    return Uncertainty(common, _root(problem, solved, penalty, common, problem.log.sample(rows)), *rare.result())
+    return Uncertainty(common, _root(problem, solved, penalty, common, problem.log.sample(rows)), *threads.wait(rare))
 
 
 def _root(problem: Problem, solved: Weights, penalty: float, common: np.ndarray, sample: Log) -> np.ndarray:
@@ -129,10 +129,17 @@ def _gradients(problem: Problem, solved: Weights, rows: Log) -> np.ndarray:
 
 def _information(matrix: sparse.csr_array, gradients: np.ndarray, scores: int) -> np.ndarray:
     """The sum of the outer products of the rows' gradients, in all the weights of this design."""
-    by_weights = sparse.hstack([matrix * gradients[:, [score]] for score in range(scores)], format="csr")
-    by_parameters = gradients[:, scores:]
-    crossed, own = by_weights.T @ by_parameters, np.einsum("ri,rj->ij", by_parameters, by_parameters)
-    return np.block([[(by_weights.T @ by_weights).toarray(), crossed], [crossed.T, own]])
+    turned, by_parameters = matrix.T.tocsr(), gradients[:, scores:]
+
+    def block(pair: tuple[int, int]) -> np.ndarray:
+        weighted = turned.data * gradients[:, pair].prod(axis=1)[turned.indices]
+        return (sparse.csr_array((weighted, turned.indices, turned.indptr), turned.shape) @ matrix).toarray()
+
+    pairs = list(itertools.combinations_with_replacement(range(scores), 2))
+    blocks = dict(zip(pairs, threads.each(block, pairs, "Covariance"), strict=True))
+    by_weights = np.block([[blocks[min(i, j), max(i, j)] for j in range(scores)] for i in range(scores)])
+    crossed = np.vstack([turned @ (by_parameters * gradients[:, [score]]) for score in range(scores)])
+    return np.block([[by_weights, crossed], [crossed.T, np.einsum("ri,rj->ij", by_parameters, by_parameters)]])
 
 
 def _by_column(log: Log, size: int, gradients: np.ndarray) -> np.ndarray:

@@ -98,3 +98,12 @@ def test_a_vanishing_hazard_is_no_false_optimum(log_rate):
     with jax.enable_x64(True):
         found = for_small_arrays(everything)(CASES["staged"][0], 0.0, log_rate, 10.5)
         assert np.sum(found["on the day"]) <= 0.5 + 1e-9
+
+
+@pytest.mark.parametrize("power", np.geomspace(1e-10, 1, 8))
+def test_a_huge_rate_is_no_false_optimum(power):
+    """No rounding makes the chance of the first step more than 1."""
+    steps = np.geomspace(1e-6, 1, 200)
+    with jax.enable_x64(True):
+        likelihood = for_small_arrays(delay.log_likelihood)
+        assert likelihood(30.0, 55.0, 0 * steps, True, steps, distribution=delay.Weibull.of(power)).max() <= 0
