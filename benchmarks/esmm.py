@@ -9,13 +9,14 @@ Every contender gets the same index arrays and trains in float32, in stages of a
 are timed. After each, CTCVR AUC is taken on other rows, against their true chances, so that no luck of labels enters.
 jaxmta is timed with its sampling and batching, and PyTorch on its bare step, with batches cut beforehand.
 
-- jaxmta does what `esmm.fit` does by default on this log: it trains on every click and two unclicked rows a click.
-  Rows per second counts the rows of the log that a stage covers. "Every row" turns that off.
+- jaxmta does what `esmm.fit` does by default on this log: it trains on every click and 500,000 other rows a pass,
+  and balances the towers' gradients. Rows per second counts the rows of the log that a stage covers. "Every row" turns
+  the thinning off.
 - torch-rechub runs two stages, with its trainer's Adam (less the weight decay) and with fused Adam. Its towers lose
   their batch normalisation, which the paper's do not have, and start at the base rates as ours do.
 - Tuned PyTorch has one sparse table, both first layers in one product, fused Adam for the towers and a row-wise
   Adagrad written for it, at the rates that jaxmta uses. `--tune` prints other optimisers and rates beside those. It
-  also runs with our thinning, to show what that gives.
+  also runs with our thinning and balance, to show what those give.
 
 The AUCs to reach are tuned PyTorch's after four, seven and all eight stages of its pass over the log. Thinned runs may
 take ten. Cold counts building the model and compiling; warm has in place of the first stage a second run of it.
@@ -29,7 +30,7 @@ from scipy import optimize
 
 from benchmarks import harness
 from jaxmta import metrics, simulate
-from jaxmta.esmm.fitting import default_keep_unclicked
+from jaxmta.esmm.options import default_balance, default_keep_unclicked
 
 FIELDS, STAGES, THINNED_STAGES, ROWS = 20, 8, 10, 2**20
 TUNED = ("RowAdagrad", 0.05, 0.006)  # the embeddings' optimiser, its rate, and the towers' first rate
@@ -55,6 +56,7 @@ class Work:
         log = simulate.impressions(rows + rows // 32, fields=fields)
         ids, labels = log.table.select(*fields).to_numpy(order="c"), log.table[:rows].select("click", "conversion")
         sizes = {"sizes": list(fields.values()), "batch_size": batch_size, "stage_rows": rows // STAGES}
+        sizes["balance"] = default_balance(labels["conversion"].sum() / labels["click"].sum())
         np.savez(folder / "work.npz", ids=ids[:rows], test_ids=ids[rows:], **labels.to_dict(), **sizes)
         self.folder, self.stage_rows, self.repeats = folder, rows // STAGES, repeats
         self.truth = log.truth["ctcvr"][rows:].to_numpy()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as reference
 
@@ -55,6 +56,15 @@ def test_errors_that_cancel_pass_the_ratio_and_show_in_the_bins():
     outcome, probability = [0, 1, 0, 1], [0.1, 0.1, 0.9, 0.9]
     assert metrics.calibration(outcome, probability) == pytest.approx(1)
     assert metrics.calibration_error(outcome, probability) == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("weight", [1, 1e-3])
+def test_a_bins_interval_is_wilsons_whatever_the_weights_unit(weight):
+    outcome, probability = np.arange(60) >= 53, np.repeat([0.1, 0.3], 30)
+    bins = metrics.calibration_bins(outcome, probability, np.full(60, weight))
+    expected = [stats.binomtest(hits, 30).proportion_ci(0.9, "wilson") for hits in (0, 7)]
+    np.testing.assert_allclose(np.transpose([bins.low, bins.high]), expected, atol=1e-12)
+    np.testing.assert_allclose(bins[:4], [[30, 30], [0.5, 0.5], [0.1, 0.3], [0, 7 / 30]])
 
 
 def test_a_constant_prediction_is_one_bin():

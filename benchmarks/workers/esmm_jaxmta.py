@@ -19,7 +19,7 @@ data = esmm.Batch(training, stages.click, stages.conversion, np.ones(len(stages.
 trainer = loops.Trainer(
     esmm.ESMM(int(stages.offsets[-1])),
     stages.batch_size,
-    objective=esmm.Objective(stages.kept),
+    objective=esmm.Objective(stages.kept, balance=float(stages.work["balance"])),
     folding=folding.plan_folding(stages.offsets, stages.batch_size),
 )
 stages.run(

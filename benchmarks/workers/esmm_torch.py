@@ -64,6 +64,8 @@ def train(model, batches):
     cross_entropy = nn.functional.binary_cross_entropy
     for batch, clicked, converted in batches:
         ctr_logit, cvr_logit = model(batch)
+        if stages.kept < 1:
+            cvr_logit.register_hook(lambda gradient: gradient * float(stages.work["balance"]))
         ctr = (ctr_logit - np.log(stages.kept)).sigmoid()
         model.zero_grad()
         (cross_entropy(ctr, clicked) + cross_entropy(ctr * cvr_logit.sigmoid(), converted)).backward()

@@ -18,12 +18,10 @@ from jaxmta.esmm.epochs import Run
 from jaxmta.esmm.folding import plan_folding
 from jaxmta.esmm.impressions import Impressions
 from jaxmta.esmm.loops import Trainer
-from jaxmta.esmm.options import Network, Training
+from jaxmta.esmm.options import Network, Training, default_balance, default_batch_size, default_keep_unclicked
 from jaxmta.esmm.results import Fit
 from jaxmta.esmm.training import Objective
 
-_UNCLICKED_A_CLICK = 2
-_LEAST_UNCLICKED = 250_000
 _MOST_PROPENSITY_WEIGHT = 10  # times that of a row with the log's mean CTR
 _NETWORK, _TRAINING = Network(), Training()
 
@@ -103,11 +101,6 @@ def fit(
     )
 
 
-def default_keep_unclicked(rows: int, clicks: int) -> float:
-    """The share of unclicked rows that leaves two of them a click, and 250,000 at least."""
-    return min(max(_UNCLICKED_A_CLICK * clicks, _LEAST_UNCLICKED) / (rows - clicks), 1.0)
-
-
 def _learner(
     pooled: pooling.Pooled, encoder: features.Encoder | None, **options: Any
 ) -> Callable[[Iterable[features.Columns]], features.Encoder]:
@@ -132,9 +125,11 @@ def _trainer(
     log, mesh = pooled.log, pooled.mesh
     kept = training.keep_unclicked or default_keep_unclicked(len(log), log.summary.clicks)
     rows = data.training.rows * (kept + (1 - kept) * log.summary.clicks / len(log))
-    batch_size = int(batch_size or 2 ** np.clip(np.round(np.log2(rows / 100)), 6, 12))
+    batch_size = int(batch_size or default_batch_size(rows))
     model = network.module(padding.bucket(data.encoder.size, least=4096)).clone(linear=False)
-    objective = Objective(float(kept), float(training.inverse_propensity), _MOST_PROPENSITY_WEIGHT / data.base_rates[0])
+    balance = training.balance or default_balance(log.totals[2] / log.totals[1:].sum())
+    max_weight = _MOST_PROPENSITY_WEIGHT / data.base_rates[0]
+    objective = Objective(*map(float, (kept, training.inverse_propensity, max_weight, balance)))
     offsets = data.encoder.offsets[: data.sample.features.indices.shape[1] + 1]
     folding = plan_folding(offsets, batch_size // (1 if mesh is None else mesh.size)) if network.is_built_in else None
     return Trainer(model, batch_size, training.optimizer, float(training.embedding_rate), objective, folding, mesh)
@@ -150,4 +145,5 @@ def _describe(trainer: Trainer, data: dataset.Dataset, seed: int) -> dict[str, o
         "embedding_size": trainer.model.embedding_size,
         "embedding_rate": trainer.embedding_rate,
         "inverse_propensity": trainer.objective.inverse_propensity,
+        "balance": f"{trainer.objective.balance:.6g}",
     }

@@ -1,6 +1,7 @@
-"""The two groups of options of `fit`: what the network is, and how it is trained."""
+"""The two groups of options of `fit`: what the network is, and how it is trained; and their defaults."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import flax.linen as nn
@@ -12,6 +13,10 @@ from jaxmta.esmm.training import EMBEDDING_RATE
 from jaxmta.records import record
 
 OPTIMIZER = optax.flatten(optax.adam(lambda step: 0.006 * (1 + step / 200) ** -0.5))  # flat, it compiles sooner
+
+_UNCLICKED_A_CLICK = 2
+_LEAST_UNCLICKED = 500_000
+_MOST_BALANCE = 16.0
 
 
 @record("esmm.Network")
@@ -63,12 +68,14 @@ class Training:
         keep_unclicked: the share of unclicked rows that an epoch trains on, drawn anew each time. Predictions
             stay those of the whole log. By default a small log keeps all, and a large one thins them.
         inverse_propensity: how much of ESCM2's inverse-propensity term to add to the loss.
+        balance: as in `Objective`. By default it is the root of the clicks a conversion, and 16 at most.
     """
 
     optimizer: optax.GradientTransformation = OPTIMIZER
     embedding_rate: float = EMBEDDING_RATE
     keep_unclicked: float | None = None
     inverse_propensity: float = 0.0
+    balance: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.optimizer, optax.GradientTransformation):
@@ -77,3 +84,20 @@ class Training:
         if self.keep_unclicked is not None:
             check_number("keep_unclicked", self.keep_unclicked, high=1, above=True)
         check_number("inverse_propensity", self.inverse_propensity)
+        if self.balance is not None:
+            check_number("balance", self.balance, above=True)
+
+
+def default_keep_unclicked(rows: int, clicks: int) -> float:
+    """The share of unclicked rows that leaves two of them a click, and 500,000 at least."""
+    return min(max(_UNCLICKED_A_CLICK * clicks, _LEAST_UNCLICKED) / (rows - clicks), 1.0)
+
+
+def default_balance(cvr: float) -> float:
+    """What makes both towers' gradients about as large: each one's variance is near its number of positives."""
+    return min(float(cvr) ** -0.5, _MOST_BALANCE)
+
+
+def default_batch_size(rows: float) -> int:
+    """The power of two nearest to 1% of an epoch's rows, from 64 to 4,096."""
+    return 2 ** min(max(round(math.log2(rows / 100)), 6), 12)

@@ -156,6 +156,15 @@ def test_a_very_long_list_pads_its_own_batch_alone_and_every_row_is_trained_on_o
         np.testing.assert_array_equal(items[: counts.sum()], rows.repeat(counts[:, 0]))
 
 
+@given(st.integers(1, 70), st.integers(1, 20), st.integers(1, 5))
+def test_the_devices_parts_make_up_each_batch_whatever_the_sizes(rows, batch_size, devices):
+    data, found = random_batch(0, rows)._replace(weight=np.arange(1.0, rows + 1)), []
+    for stack, steps in stacks.stack(data, batch_size, devices):
+        weights = stack.weight.reshape(devices, -1, stack.weight.shape[1]).swapaxes(0, 1)
+        found += [batch[batch > 0].tolist() for batch in weights[:steps]]
+    assert found == [data.weight[first : first + batch_size].tolist() for first in range(0, rows, batch_size)]
+
+
 def test_vmap_over_rows_equals_the_batch(params):
     features = random_batch(1).features
     items = np.stack([np.resize(row.items, 6) for row in features.cut(np.arange(33))])
@@ -250,3 +259,33 @@ def test_the_core_follows_the_dtype_with_x64_on(dtype):
     with jax.enable_x64(True):
         state, total = jax.eval_shape(first_step)
     assert {leaf.dtype for leaf in jax.tree.leaves((state.params, state.towers, total))} == {np.dtype(dtype)}
+
+
+def test_the_core_makes_no_transfer_in_either_precision_and_lowers_for_accelerators(params, strictly):
+    plan, batch = folding.plan_folding(OFFSETS, 128), random_batch(1)._replace(maturity=np.linspace(0, 1, 32))
+
+    def first_step(params, batch, objective, plan):
+        batch = batch._replace(features=folding.reorder(plan, batch.features))
+        state, total = esmm.step(MODEL, SGD, esmm.start(params, SGD), batch, 0.1, objective, plan)
+        return state.params, total
+
+    arguments = params, batch, esmm.Objective(0.5, 0.1, 10.0, 3.0), plan
+    single, double = (strictly(first_step, *arguments, dtype=dtype)[0] for dtype in (np.float32, np.float64))
+    chex.assert_trees_all_close(single, double, atol=1e-4)
+
+
+def test_the_loop_on_a_mesh_lowers_for_accelerators_and_never_sends_the_table():
+    model, mesh = MODEL.clone(size=12_345), jax.make_mesh((1,), ("x",))
+    ((batches, steps),) = stacks.stack(random_batch(0), 16)
+    state = jax.eval_shape(lambda: esmm.start(model.init(jax.random.key(0), random_batch(0).features), SGD))
+    leaves, tree = jax.tree.flatten((state, batches, steps, 0.1, esmm.Objective(), None))
+    loop = jax.jit(lambda *leaves: loops._steps.__wrapped__(model, SGD, 16, mesh, *tree.unflatten(leaves))[1])
+    lines = jax.export.export(loop, platforms=["cuda", "tpu"])(*leaves).mlir_module().splitlines()
+    gathers = [line for line in lines if "all_gather" in line and "stablehlo." in line]
+    assert gathers and not any("12345" in line for line in gathers)
+
+
+def test_balance_scales_the_conversions_gradient_and_nothing_else():
+    logits, shares = np.float32([-1, -2]), np.float32([0.5, 0.3, 0.2])
+    plain, balanced = (objective_slopes(logits, esmm.Objective(balance=by), shares) for by in (1.0, 4.0))
+    np.testing.assert_allclose(balanced, plain * np.array([1, 4]), rtol=1e-5)

@@ -16,7 +16,7 @@ from sklearn import metrics as reference
 
 import jaxmta
 from jaxmta import DataError, FitWarning, esmm, simulate
-from jaxmta.esmm.fitting import default_keep_unclicked
+from jaxmta.esmm.options import default_keep_unclicked
 
 TOWERS_ALONE = esmm.Network(linear=False)
 
@@ -41,6 +41,25 @@ def test_evaluate_equals_scikit_learn(fit, rest):
         assert row["auc"] == pytest.approx(reference.roc_auc_score(outcome, probability))
         assert row["log_loss"] == pytest.approx(reference.log_loss(outcome, probability))
         assert row["calibration"] == pytest.approx(probability.sum() / outcome.sum())
+
+
+def test_calibration_is_that_of_the_tenths_by_prediction(fit, rest):
+    table, both = esmm.calibration(fit, rest), rest.hstack(esmm.predict(fit, rest)).sort("ctr")
+    tenths = both.select("ctr", "click").to_numpy().reshape(10, -1, 2).mean(axis=1)
+    np.testing.assert_allclose(table.filter(task="ctr").select("predicted", "observed"), tenths, atol=0.002)
+    own = esmm.calibration(fit).group_by("task", maintain_order=True)
+    sums = own.agg(pl.sum("rows"), observed=pl.col("rows").dot("observed"))
+    assert_frame_equal(sums, fit.validation.select(sums.columns), check_dtypes=False)
+
+
+def test_a_given_encoder_is_kept_whatever_ids_the_log_has(log, fit, rest, fitted, read):
+    again = fitted(log.table[:5000], encoder=fit.encoder, epochs=1)
+    assert again.encoder is fit.encoder
+    assert np.corrcoef(esmm.predict(again, rest)["ctr"], log.truth["ctr"][60_000:])[0, 1] > 0.8
+    with pytest.raises(DataError, match="has its own min_count"):
+        fitted(rest, encoder=fit.encoder, min_count=5)
+    with pytest.raises(DataError, match="must be the `encoder` of a fit"):
+        esmm.fit(read(rest, lists=()), encoder=fit.encoder)
 
 
 def test_evaluate_by_user_equals_a_loop_over_the_users(fit, rest, read):

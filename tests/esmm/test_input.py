@@ -94,6 +94,7 @@ def test_fit_refuses_a_log_that_can_teach_nothing(table, message):
         {"checkpoint": "."},
         {"hash_buckets": 1},
         {"key": -1},
+        {"mesh": 4},
     ],
     ids=str,
 )
@@ -115,6 +116,7 @@ def test_fit_refuses_bad_options_by_name(options):
         (esmm.Training, "keep_unclicked", 0),
         (esmm.Training, "keep_unclicked", 10),
         (esmm.Training, "inverse_propensity", -1),
+        (esmm.Training, "balance", 0),
     ],
 )
 def test_a_group_of_options_refuses_a_bad_one_by_name(group, option, value):

@@ -77,6 +77,6 @@ def test_the_papers_baselines_run_on_files_like_ali_ccp(tiny, tmp_path, write_al
     for part, chosen in (("train", rows[:2000]), ("test", rows[2000:])):
         write_ali_ccp(tmp_path / f"sample_skeleton_{part}.csv", [(0, *row[:3], [("205", row[3], 1)]) for row in chosen])
         write_ali_ccp(tmp_path / f"common_features_{part}.csv", [(user, [("101", user, 1)]) for user in range(20)])
-    means, _ = tiny(esmm_baselines, "--ali-ccp", str(tmp_path))
-    assert len(means) == 9
+    means, *_ = tiny(esmm_baselines, "--ali-ccp", str(tmp_path))
+    assert len(means) == 11
     assert min(float(line["CTCVR AUC"]) for line in means) > 0.6

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 
 import chex
 import numpy as np
@@ -12,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import jaxmta
 from jaxmta import DataError, esmm, storage
-from jaxmta.esmm import blocks, checkpoints, spool
+from jaxmta.esmm import blocks, checkpoints, loops, spool
 
 
 @pytest.fixture
@@ -87,6 +88,21 @@ def test_a_stopped_fit_resumes_to_the_same_weights(log, fitted, tmp_path, monkey
     chex.assert_trees_all_equal(resumed.params, unbroken.params)
     assert resumed.history.equals(unbroken.history)
     assert (len(written), os.listdir(tmp_path)) == (10, ["state"])
+
+
+@pytest.mark.usefixtures("small_windows")
+def test_an_interrupt_leaves_no_thread_though_its_traceback_is_kept(log, fitted, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = set(threading.enumerate())
+    monkeypatch.setattr(loops.Trainer, "run", interrupt)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        fitted(log.table[:20_000], checkpoint=tmp_path / "state")
+    for thread in set(threading.enumerate()) - before:
+        thread.join(timeout=20)
+        assert not thread.is_alive() or thread.daemon, kept
+    assert os.listdir(tmp_path) == []
 
 
 def test_a_checkpoint_is_refused_by_any_other_fit_but_a_longer_one(log, fit, fitted, tmp_path):
