@@ -1,8 +1,9 @@
 """How a result shows in a notebook: as it prints, with each printed table made a real one."""
 
 import itertools
-import math
 from html import escape
+
+from jaxmta.rounding import digits
 
 _ROWS = 40
 _PRINTING = {
@@ -33,16 +34,6 @@ def html(result: object) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def digits(value: float, significant: int = 3) -> str:
-    """A number with all of its whole part, and as many decimals as these significant digits need."""
-    if value == 0 or not math.isfinite(value):
-        return f"{value + 0:g}"
-    rounded = float(f"{value:.{significant}g}")
-    if not 1e-7 <= abs(rounded) < 1e18:
-        return f"{rounded:.{significant}g}"
-    return f"{value:,.{max(significant - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
-
-
 def _text(lines: list[str]) -> str:
     return "".join(f'<p style="margin: 0.3em 0">{escape(line)}</p>' for line in lines)
 
@@ -57,5 +48,5 @@ def _table(lines: list[str]) -> str:
 
 def _cell(text: str, kind: str) -> str:
     if kind.startswith("f") and text.lstrip("-")[:1].isdigit():
-        text = digits(float(text), 4)
+        text = digits(value := float(text), 1 if value.is_integer() else 4)
     return f"<td>{'' if text == 'null' and kind != 'str)' else escape(text)}</td>"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from jaxmta.display import digits
 from jaxmta.report.page import Column, Table
+from jaxmta.rounding import digits
 
 MOST_ROWS = 500
 _EMPTY = "–"

@@ -13,6 +13,12 @@ from jaxmta.report import words
 
 Draw = Callable[[Axes], object]
 
+UNSETTLED = "The calculation did not settle, so running it again could give other numbers."
+_TERMS = {
+    "not converge": UNSETTLED,
+    "not identified": "There is too little data to pin the answer down: very different ones would fit about as well.",
+}
+
 
 class Doubt(NamedTuple):
     """A reason for care: in plain words, and in the analyst's, with what to try."""
@@ -38,7 +44,7 @@ class Column(NamedTuple):
     ends: tuple[str, str] | None = None
 
 
-CHANNEL, RANGE = Column("Channel", "channel", "text"), ("low", "high")
+CHANNEL, REGION, RANGE = Column("Channel", "channel", "text"), Column("Region", "geo", "text"), ("low", "high")
 
 
 class Table(NamedTuple):
@@ -89,5 +95,9 @@ def refuse_data(data: object, result: str) -> None:
 
 
 def warned(messages: Iterable[str]) -> list[Doubt]:
-    """Warnings that have no plainer words."""
-    return [Doubt(words.sentence(message)) for message in dict.fromkeys(messages)]
+    """Warnings as doubts. One that uses a statistician's term is put in plain words first."""
+    doubts = []
+    for message in map(words.sentence, dict.fromkeys(messages)):
+        plain = next((plain for term, plain in _TERMS.items() if term in message), None)
+        doubts.append(Doubt(plain, [message]) if plain else Doubt(message))
+    return doubts

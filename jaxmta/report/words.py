@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxmta.display import digits
+from jaxmta.rounding import digits
 
 METHODS = {
     "first_touch": "First touch",

@@ -71,8 +71,9 @@ def esmm_fit(impressions):
 def make_fit(known_fit):
     """Three channels whose curves are set by hand."""
 
-    def make(scale=1, **options):
-        fit = known_fit(SPEND, half=np.array([80.0, 30, 10]), beta=scale * BETA, **options)
+    def make(scale=1, by_geo=(1,), **options):
+        spend = {name: np.outer(amounts, by_geo) for name, amounts in SPEND.items()}
+        fit = known_fit(spend, half=np.array([80.0, 30, 10]), beta=scale * BETA, **options)
         ones = {name: np.ones(draws.shape[2:]) for name, draws in fit.draws.items()}
         ess = {name: 1e3 * values for name, values in ones.items()}
         return dataclasses.replace(fit, convergence=fit.convergence._replace(r_hat=ones, ess=ess))

@@ -94,8 +94,11 @@ def test_a_delay_fit_with_and_without_its_clicks(read, delay_fit, clicks):
 
 
 def test_an_unknown_rate_stays_between_what_was_seen_and_all(read, delay_fit, clicks):
-    page = read(dataclasses.replace(delay_fit, final_rate_error=np.inf, converged=False, warnings=("not settled.",)))
+    page = read(
+        dataclasses.replace(delay_fit, final_rate_error=np.inf, converged=False, warnings=("it is not identified.",))
+    )
     assert numbers("range: #% to #%", page.text["answer"]) == rounded(clicks.converted.sum() / 30, 100)
+    assert "would fit about as well. It is not identified." in page.text["trust"]
     assert page.text["answer"].startswith("Do not act on this report.")
 
 
@@ -187,6 +190,20 @@ def test_a_plan_that_its_bounds_make_worse_says_so_and_shows_its_timing(read, fi
     lost = numbers("The current mix would add # more with the same money (90% range: # to #)", page.text["answer"])
     assert lost == rounded(-plan.gain.mean, -plan.gain.high, -plan.gain.low)
     assert ["2023-02-27", "185.7"] in [row[:2] for row in page.rows]
+
+
+def test_geos_get_tables_of_their_own(read, make_fit):
+    fit = make_fit(by_geo=[0.25, 0.75])
+    spend, rows = fit.data.spend[7:, 1].sum(), read(fit).rows
+    (found,) = (row for row in rows if row[0] == "g1")
+    incremental = mmm.roas(fit, by="geo").filter(geo="g1")["incremental"].sum()
+    assert numbers("# # #", " ".join(found[1:4])) == rounded(spend, incremental, incremental / spend)
+
+    plan = budget.allocate(fit, total=1300, periods=13, by="geo")
+    page, own = read(plan), plan.table(by="geo").filter(geo="g0", channel="c")
+    (found,) = (row for row in page.rows if row[:2] == ["g0", "c"])
+    assert numbers("# #", " ".join(found[2:4])) == rounded(*own["current_spend", "spend"].row(0))
+    assert "of the budget between regions" in page.text["answer"]
 
 
 def test_a_validation(read, fit):

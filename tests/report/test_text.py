@@ -79,7 +79,7 @@ def test_a_notebook_shows_a_result_s_own_text_and_tables_escaped(journeys, odd, 
     with pl.Config(tbl_rows=1, ascii_tables=True):
         shown = attribution.last_touch(journeys)._repr_html_()
         assert pl.Config.state()["POLARS_FMT_MAX_ROWS"] == "1"
-    assert f"<tr><td>{html.escape(odd)}</td><td>600.0</td><td>1,200</td><td>0.6000</td></tr>" in shown
+    assert f"<tr><td>{html.escape(odd)}</td><td>600</td><td>1,200</td><td>0.6000</td></tr>" in shown
     assert "<th>channel</th>" in shown and "mathjax_ignore" in shown
     tables = {
         attribution.compare(journeys, methods=methods, resamples=0): 2,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta import budget, mmm
-from jaxmta.report.page import CHANNEL, Chart, Column, Doubt, Page, Table, describe, refuse_data, warned
+from jaxmta.report.page import CHANNEL, REGION, Chart, Column, Doubt, Page, Table, describe, refuse_data, warned
 from jaxmta.report.pages import market
 from jaxmta.report.plots.budget import draw_frontier, plot_plan
 from jaxmta.report.words import Range, about, change, counted, listed, named, percent, quoted
@@ -131,7 +131,8 @@ def _gain(plan: budget.Plan) -> str:
     if mean < 0:
         return (
             f" The current mix would add {Range(-mean, -high, -low).phrase('more with the same money')}. A plan can "
-            "expect less if it must keep to limits that the current mix breaks, or is made to be safe."
+            "expect less if it must keep to limits that the current mix breaks, is made to be safe, or aims at "
+            "revenue."
         )
     risk = " That range includes a loss." * (low < 0)
     return f" That is {Range(*plan.gain).phrase('more than the current mix would add with the same money')}.{risk}"
@@ -139,18 +140,15 @@ def _gain(plan: budget.Plan) -> str:
 
 def _chance(plan: budget.Plan) -> str:
     """A share of a finite number of draws is never certainty."""
-    return (
-        "over 99%"
-        if plan.chance_better > 0.99
-        else "under 1%"
-        if plan.chance_better < 0.01
-        else f"{plan.chance_better:.0%}"
-    )
+    if 0.01 <= plan.chance_better <= 0.99:
+        return f"{plan.chance_better:.0%}"
+    return "over 99%" if plan.chance_better > 0.5 else "under 1%"
 
 
 def _beyond(plan: budget.Plan) -> list[Doubt]:
     names = plan.beyond_data["channel"].unique(maintain_order=True).to_list()
-    plain = f"The plan buys more of {named(names)} in some period than was ever bought, so its effect there is a guess."
+    where = "period and region" if plan.brief.fit.data.geos else "period"
+    plain = f"In some {where} the plan buys more of {named(names)} than ever before, so the effect there is a guess."
     return [Doubt(plain)] if names else []
 
 
@@ -163,7 +161,10 @@ def _tables(plan: budget.Plan, table: pl.DataFrame, kpi: str) -> list[Table]:
     caption = f"Spend over all the periods, and what it should add to {kpi}."
     tables = [Table("By channel", caption, table, [CHANNEL, *_SPEND])]
     if plan.brief.fit.data.geos:
-        tables.append(Table("By region", caption, _by_geo(plan), [Column("Region", "geo", "text"), *_SPEND]))
+        tables.append(Table("By region", caption, _by_geo(plan), [REGION, *_SPEND]))
+    if plan.brief.lines.by_geo:
+        cells = _with_change(plan.table(by="geo"))
+        tables.append(Table("By region and channel", caption, cells, [REGION, CHANNEL, *_SPEND[:4]]))
     if not np.allclose(plan.spend, plan.spend[0]):
         tables.append(_schedule(plan, table["channel"].to_list()))
     sides = {"upper": "At its most", "lower": "At its least", "fixed": "Fixed"}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from jaxmta import mmm
-from jaxmta.report.page import Doubt, warned
+from jaxmta.report.page import UNSETTLED, Doubt, warned
 from jaxmta.report.words import Range, counted, quoted, sentence
 
 NOT_AN_EXPERIMENT = (
@@ -12,7 +12,7 @@ NOT_AN_EXPERIMENT = (
 )
 
 _PLAIN = {
-    "convergence": "The calculation did not settle, so running it again could give other numbers.",
+    "convergence": UNSETTLED,
     "inputs": "Something in the data makes some effects hard to measure.",
     "last period": "The last period looks incomplete, which can distort the results.",
     "moving together": "Some channels rose and fell together, so the split between them is less sure than their sum.",
@@ -61,5 +61,5 @@ class Returns:
         return " At that estimate it brings in less than it costs." * (self.in_revenue and mean < 1)
 
     @property
-    def label(self) -> str:
-        return f"added to {self.of} for each {self.spend:,} spent"
+    def per(self) -> str:
+        return f"for each {self.spend:,} spent"

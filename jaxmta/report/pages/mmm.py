@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from jaxmta import mmm
-from jaxmta.report.page import CHANNEL, RANGE, Chart, Column, Draw, Page, Table, describe, refuse_data
+from jaxmta.report.page import CHANNEL, RANGE, REGION, Chart, Column, Draw, Page, Table, describe, refuse_data
 from jaxmta.report.pages import market
 from jaxmta.report.plots.contributions import plot_areas, plot_fit, plot_waterfall
 from jaxmta.report.plots.curves import plot_carryover, plot_response
@@ -15,7 +15,8 @@ from jaxmta.report.plots.returns import plot_prior, plot_roas
 from jaxmta.report.words import Range, about, counted, named, percent, quoted
 
 _MOST_PANELS = 12
-_MULTIPLIERS = (0, 0.1, 0.25, 0.5, 0.75, 1, 1.3, 1.6, 2)
+_MULTIPLIERS, _FEWER = (0, 0.1, 0.25, 0.5, 0.75, 1, 1.3, 1.6, 2), (0, 0.2, 0.5, 1, 1.5, 2)
+_MANY_GEOS = 10  # each point of a curve is a pass over all of them
 
 
 @describe.register
@@ -34,7 +35,7 @@ def _fit(fit: mmm.Fit, data: object) -> Page:
         f"{counted(len(parts), period)} from {first} to {last}.",
         answer=[
             f"Spending {about(total['spend'])} on advertising added an estimated {added.phrase(f'to {returns.of}')}.",
-            f"That is {returns(total).phrase(f'for each {returns.spend:,} spent')}."
+            f"That is {returns(total).phrase(returns.per)}."
             + returns.loss(total["mean"])
             + (f" Paid advertising accounts for about {share} of {kpi}." if share else ""),
             _ranking(roas, returns),
@@ -44,7 +45,7 @@ def _fit(fit: mmm.Fit, data: object) -> Page:
         figures={
             "spent": about(total["spend"]),
             f"added to {returns.of}": added.figure,
-            returns.label: returns(total).figure,
+            f"added to {returns.of} {returns.per}": returns(total).figure,
         }
         | ({f"of {kpi} due to paid advertising": share} if share else {}),
         usable=diagnosis.converged,
@@ -67,7 +68,7 @@ def _ranking(roas: pl.DataFrame, returns: market.Returns) -> str:
         return ""
     best, worst = ranked.row(0, named=True), ranked.row(-1, named=True)
     ends = (
-        f"{quoted(best['channel'])} has the best estimated return, {returns(best).phrase()}, and "
+        f"{quoted(best['channel'])} has the best estimated return, {returns(best).phrase(returns.per)}, and "
         f"{quoted(worst['channel'])} the worst, {returns(worst).phrase()}."
     )
     rivals = ranked[1:].filter(pl.col("high") >= best["low"])["channel"].to_list()
@@ -112,7 +113,7 @@ def _evidence(fit: mmm.Fit, diagnosis: mmm.Diagnosis, total: dict[str, Any], ret
         f"The calculation {'settled' if diagnosis.converged else 'did not settle'} (R-hat {diagnosis.r_hat:.3f}, "
         f"{diagnosis.ess:,.0f} effective draws, {counted(diagnosis.divergences, 'divergence')}).",
         f"For one {where}, the model is off by {percent(diagnosis.wmape)} on average (R² {diagnosis.r_squared:.2f}).",
-        f"Before seeing the data, the model’s assumptions put the overall return at {prior}. "
+        f"Before seeing the data, the model’s assumptions put the overall return at {prior} {returns.per}. "
         f"With the data it is {returns(total).span}.",
         f"It also learnt from {counted(tests, 'experiment')}." if tests else "No experiment backs these figures.",
         *[
@@ -125,7 +126,7 @@ def _evidence(fit: mmm.Fit, diagnosis: mmm.Diagnosis, total: dict[str, Any], ret
 
 def _charts(fit: mmm.Fit, roas: pl.DataFrame, marginal: pl.DataFrame, parts: pl.DataFrame) -> list[Chart]:
     kpi, period = quoted(fit.data.kpi_column), market.period(fit.data)
-    curves = mmm.response_curves(fit, multipliers=_MULTIPLIERS)
+    curves = mmm.response_curves(fit, multipliers=_FEWER if len(fit.data.geos) > _MANY_GEOS else _MULTIPLIERS)
     largest = roas.drop_nulls("mean").sort("spend", descending=True, maintain_order=True)["channel"]
     panels: dict[str, Draw] = {
         name: partial(_response, curves.filter(channel=name), fit.data.kpi_column) for name in largest[:_MOST_PANELS]
@@ -213,9 +214,5 @@ def _tables(
     ]
     if fit.data.geos:
         by_geo = mmm.roas(fit, by="geo", total=True).sort("spend", descending=True, maintain_order=True)
-        tables.append(
-            Table(
-                "By region", f"All paid channels together. {unit}", by_geo, [Column("Region", "geo", "text"), *shared]
-            )
-        )
+        tables.append(Table("By region", f"All paid channels together. {unit}", by_geo, [REGION, *shared]))
     return tables

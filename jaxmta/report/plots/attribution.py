@@ -66,8 +66,8 @@ def _by_method(table: pl.DataFrame, ax: Axes | None) -> Axes:
         y = own["row"].to_numpy() + 0.8 * ((place + 0.5) / len(methods) - 0.5)
         if "share_low" in own.columns:
             rows.intervals(ax, own["share_low"], own["share_high"], y, color=colour, linewidth=0.9)
-        look = {"color": colour, "markersize": 5.5 if height > 0.06 * len(methods) else 4, "markeredgewidth": 0}
-        (mark,) = ax.plot(own["share"].to_numpy(), y, marker, **look)
+        size = 5.5 if height > 0.06 * len(methods) else 4
+        (mark,) = ax.plot(own["share"].to_numpy(), y, marker, color=colour, markersize=size, markeredgewidth=0)
         entries.append((mark, words.METHODS.get(own["method"][0], own["method"][0])))
     style.legend(ax, entries, beside=len(methods) > 3 and max(map(len, channels["channel"])) <= 20, columns=3)
     style.shares(ax.xaxis, f"Share of conversions{cut}")

@@ -1,5 +1,7 @@
 """How each channel's effect grows with spend, and how it fades with time."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -66,10 +68,10 @@ def plot_carryover(fit: "jaxmta.mmm.Fit | pl.DataFrame", ax: Axes | None = None)
     return ax
 
 
-def _response(ax: Axes, curve: pl.DataFrame, **look: object) -> Line2D:
+def _response(ax: Axes, curve: pl.DataFrame, **look: Any) -> Line2D:
     """The line up to the actual spend, after the rest and its dot are drawn."""
     multiplier, spend, mean = curve.sort("multiplier").select("multiplier", "spend", "mean").to_numpy().T
     seen = np.searchsorted(multiplier, 1, "right")
-    ax.plot(spend[max(seen - 1, 0) :], mean[max(seen - 1, 0) :], linestyle="--", **look)  # type: ignore[arg-type]
-    ax.plot(spend[multiplier == 1], mean[multiplier == 1], "o", markersize=5, **look)  # type: ignore[arg-type]
-    return ax.plot(spend[:seen], mean[:seen], **look)[0]  # type: ignore[arg-type]
+    ax.plot(spend[max(seen - 1, 0) :], mean[max(seen - 1, 0) :], linestyle="--", **look)
+    ax.plot(spend[multiplier == 1], mean[multiplier == 1], "o", markersize=5, **look)
+    return ax.plot(spend[:seen], mean[:seen], **look)[0]

@@ -1,5 +1,7 @@
 """How long conversions take, and how many are still to come."""
 
+from typing import Any
+
 import polars as pl
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -38,7 +40,7 @@ def plot_delay(curve: pl.DataFrame, ax: Axes | None = None) -> Axes:
         raise DataError(
             f"{len(groups):,} curves cannot be told apart. Filter the table to {len(style.PALETTE)} groups."
         )
-    ax, entries = style.axes(ax), []
+    ax, entries = style.axes(ax), list[tuple[Any, str]]()
     for own, colour in zip(groups, style.PALETTE, strict=False):
         days = own["days"].to_numpy()
         band = style.band(ax, own["days"], own, colour)
@@ -64,7 +66,11 @@ def plot_nowcast(nowcast: pl.DataFrame, ax: Axes | None = None) -> Axes:
     table = sources.table(nowcast, None, "delay.nowcast", "date", "observed", "expected", "low", "high")
     table, ax = sources.once_each(table, "date"), style.axes(ax)
     dates, observed = table["date"].to_numpy(), table["observed"].to_numpy()
-    look = {"marker": "o" if len(table) <= 60 else "", "markersize": 3, "linewidth": 1.5 if len(table) <= 150 else 0.8}
+    look: dict[str, Any] = {
+        "marker": "o" if len(table) <= 60 else "",
+        "markersize": 3,
+        "linewidth": 1.5 if len(table) <= 150 else 0.8,
+    }
     band = style.band(ax, table["date"], table, style.ORANGE)
     (expected,) = ax.plot(dates, table["expected"].to_numpy(), color=style.ORANGE, **look)
     (seen,) = ax.plot(dates, observed, color=style.BLUE, **look)

@@ -16,9 +16,9 @@ def plot_training(fit: "jaxmta.esmm.Fit", ax: Axes | None = None) -> Axes:
     """The loss on the training and the validation rows after each epoch, and the epoch that was kept."""
     sources.expect(fit, jaxmta.esmm.Fit, "esmm.fit")
     history, ax = fit.history[min(fit.best_epoch, 1) :], style.axes(ax, 2.8)  # the untrained loss would dwarf the rest
-    epochs, look = history["epoch"].to_numpy(), {"marker": "o", "markersize": 4}
-    (training,) = ax.plot(epochs, history["training_loss"].to_numpy(), color=style.GREY, **look)
-    (validation,) = ax.plot(epochs, history["validation_loss"].to_numpy(), color=style.BLUE, **look)
+    epochs = history["epoch"].to_numpy()
+    (training,) = ax.plot(epochs, history["training_loss"].to_numpy(), "o-", color=style.GREY, markersize=4)
+    (validation,) = ax.plot(epochs, history["validation_loss"].to_numpy(), "o-", color=style.BLUE, markersize=4)
     kept = ax.axvline(fit.best_epoch, color=style.ORANGE, linestyle="--", zorder=1)
     style.legend(ax, [(training, "Training rows"), (validation, "Held-out rows"), (kept, "Kept")])
     style.amounts(ax.xaxis, "Passes over the data (epochs)")

@@ -38,7 +38,8 @@ def values(ax: Axes, texts: Iterable[str]) -> None:
 def intervals(ax: Axes, low: pl.Series, high: pl.Series, y: np.ndarray | None = None, **look: Any) -> Any:
     """A line for each row's interval."""
     y = np.arange(len(low)) if y is None else y
-    return ax.hlines(y, low.to_numpy(), high.to_numpy(), **{"color": style.ink(), "linewidth": 1.2} | look)
+    usual: dict[str, Any] = {"color": style.ink(), "linewidth": 1.2}
+    return ax.hlines(y, low.to_numpy(), high.to_numpy(), **usual | look)
 
 
 def largest(frame: pl.DataFrame, size: str) -> tuple[pl.DataFrame, str]:
