@@ -23,6 +23,8 @@ Mesh: TypeAlias = "jax.sharding.Mesh | None"
 Value = TypeVar("Value")
 Items = TypeVar("Items", bound=Any)
 
+_BLOCK = 2**17  # bytes
+
 
 def place(mesh: Mesh) -> tuple[int, int]:
     """This process's number among the mesh's, and how many they are. It refuses a mesh that cannot be used."""
@@ -53,8 +55,8 @@ def gather(value: Value, mesh: Mesh) -> list[Value]:
     from jax.experimental.multihost_utils import process_allgather
 
     message = np.frombuffer(pickle.dumps(value), np.uint8)
-    longest = int(process_allgather(np.uint32(len(message))).max())
-    padded = padding.pad(message, 1 << max(longest.bit_length(), 16))  # few sizes, since each compiles a program
+    blocks = int(process_allgather(np.int32(len(message) // _BLOCK + 1)).max())
+    padded = padding.pad(message, _BLOCK * padding.bucket(blocks, least=1))  # few sizes, since each compiles a program
     return [pickle.loads(each.tobytes()) for each in process_allgather(padded)]
 
 

@@ -89,7 +89,7 @@ def strictly():
 
     def run(function, *arguments, dtype):
         def cast(array):
-            return np.asarray(array, dtype if np.issubdtype(np.result_type(array), np.floating) else None)
+            return np.asarray(array, dtype if np.issubdtype(np.asarray(array).dtype, np.floating) else None)
 
         with jax.enable_x64(dtype == np.float64):
             arguments = jax.device_put(jax.tree.map(cast, arguments))

@@ -17,7 +17,8 @@ def by_journey(credit: Credit, journeys: Journeys) -> pl.DataFrame:
 
     `journey` numbers the rows of a table, or the journeys of a log, from 0. A log's journeys have their `user`
     and `end`, and any `journey_columns` follow. Summed by channel, this is the credit's table. Markov credit
-    is no such sum, so for it the columns are `split_conversions` and `split_value`.
+    is no such sum, so for it the columns are `split_conversions` and `split_value`. For journeys that were
+    completed by a delay model, `expected` marks those that have not converted yet.
 
     The journeys need not be those that the credit was fitted on.
     """
@@ -85,6 +86,8 @@ class _Sold:
         }
         if self.journeys.has_value:
             earned[f"{prefix}value"] = pl.Series(shares * weights.value[row])
+        if "expected_conversions" in self.journeys.summary:
+            earned["expected"] = pl.Series(self.journeys.is_open[self.numbers[row]])
         when, touch_kept = touch or ({}, {})
         return _frame({"journey": pl.Series(self.numbers[row])} | who | when, kept, earned, touch_kept)
 

@@ -1,10 +1,9 @@
 """Journeys from an event log, whose row is one touch or one conversion."""
 
-import datetime
 import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 from jaxmta import progress, tables, threads
 from jaxmta.attribution import pitfalls
@@ -14,8 +13,6 @@ from jaxmta.attribution.journeys import Journeys, assemble
 from jaxmta.attribution.rows import Clock, Rows, concatenate
 from jaxmta.attribution.shards import Shards
 from jaxmta.errors import DataError
-
-Length: TypeAlias = str | datetime.timedelta | float
 
 _ENOUGH_USERS = 10
 
@@ -29,8 +26,8 @@ def read_events(
     conversion: str | tuple[str, object] | None = None,
     value: str | None = None,
     conversion_table: tables.Source = None,
-    lookback: Length | None = None,
-    gap: Length | None = None,
+    lookback: tables.Duration | None = None,
+    gap: tables.Duration | None = None,
     conversion_is_touch: bool = True,
     touch_columns: str | Sequence[str] = (),
     journey_columns: str | Sequence[str] = (),

@@ -57,6 +57,11 @@ class Journeys:
     def __radd__(self, other: object) -> "Journeys":
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
+    @property
+    def is_open(self) -> np.ndarray:
+        """By row, whether its conversion is only expected, as `combine.complete_journeys` leaves an open journey."""
+        return (self.row_weights.nulls > 0) & ("expected_conversions" in self.summary)
+
     def table(self) -> pl.DataFrame:
         """The path table, most conversions first: `path`, `conversions`, `nulls` and `value`."""
         frame = self.tabulate("path", self.labels(self.paths), self.weights)

@@ -17,7 +17,7 @@ from jaxmta.attribution.hashing import CACHED_CELLS, number
 from jaxmta.attribution.journeys import Journeys
 from jaxmta.attribution.paths import Paths, is_everything
 from jaxmta.attribution.rows import Weights
-from jaxmta.errors import check_count
+from jaxmta.errors import DataError, check_count
 from jaxmta.keys import Key, generator
 from jaxmta.processes import Mesh
 
@@ -161,7 +161,8 @@ def draw(rows: Weights, place: np.ndarray, places: int, count: int, rng: np.rand
     from scipy import sparse
 
     sold = rows.take(converting := np.flatnonzero(rows.conversions))
-    price = (sold.value / sold.conversions).astype(np.float32).view(np.uint32)
+    partly = np.where(sold.conversions < 1, -1.0, 1.0)  # apart from whole sales, whose spread they would dilute
+    price = np.copysign(sold.value / sold.conversions, partly).astype(np.float32).view(np.uint32)
     example, kind = number(place[converting].astype(np.int64) << 32 | price)
     sold, observed = sold.merge(kind, len(example)), rows.merge(place, places)
     kind, coin, loading, noise = _loadings(np.concatenate([sold.conversions, observed.nulls]), count, rng)

@@ -30,10 +30,10 @@ def path_lengths(journeys: Journeys) -> pl.DataFrame:
 def time_to_convert(journeys: Journeys) -> pl.DataFrame:
     """By whole `days` since the first touch: `conversions`, `value`, their `share` and its running sum, `so_far`.
 
-    It needs an event log, and leaves out conversions with no touch.
+    It needs an event log, and leaves out conversions with no touch, and any that are only expected.
     """
     check_journeys(journeys, "time_to_convert", times=True)
-    touched = journeys.paths.lengths[journeys.row_path] > 0
+    touched = (journeys.paths.lengths[journeys.row_path] > 0) & ~journeys.is_open
     paths, weights, _, timeline = journeys.rows(np.flatnonzero(touched & (journeys.row_weights.conversions > 0)))
     assert timeline is not None
     days = np.maximum(timeline.age[paths.starts], 0) // tables.DAY

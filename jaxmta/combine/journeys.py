@@ -11,7 +11,7 @@ Nothing is extrapolated: a journey that has been silent for longer than any wait
 
 import dataclasses
 import datetime
-import numbers
+import math
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,13 +24,14 @@ from jaxmta import delay, tables
 from jaxmta.attribution.journeys import Journeys, check_journeys
 from jaxmta.attribution.rows import Rows, Timeline, Weights
 from jaxmta.delay.timing import Moment
-from jaxmta.errors import DataError, FitWarning, warn
+from jaxmta.errors import DataError, FitWarning, check_number, warn
 from jaxmta.keys import Key
 
 _MOST_TOUCHES = 2_000_000  # that the two models learn from; of more, an even sample
 _LEAST_FOLLOWED = 30
 _WAITS = 16  # classes of the wait, of equally many touches
 _PRIOR_TOUCHES = 20.0  # the weight of all channels' share in each one's own
+_SECOND, _WIDEST_ZONE = 1_000_000, 14 * tables.DAY // 24
 _MOST_LATE = 0.05
 _MOST_ROUNDS = 1000
 _NEGLIGIBLE = 1e-3  # of the expected conversions: the smallest chances that add up to this are left at 0
@@ -69,7 +70,8 @@ def complete_journeys(journeys: Journeys, *, as_of: Moment, key: Key = 0) -> Jou
         raise DataError("these journeys have been completed already. Pass those that read_events gave.")
     rows = journeys.rows()
     assert rows.timeline is not None
-    touches, end = _touches(rows, rows.timeline), _moment(as_of, rows.timeline)
+    touches = _touches(rows, rows.timeline)
+    end = _moment(as_of, touches, rows.timeline)
     sample = touches.take(slice(None, None, -(-len(touches.time) // _MOST_TOUCHES)))
     last = touches.take(np.flatnonzero(np.isnan(touches.wait)))
     followed = sample.take(np.flatnonzero(~np.isnan(sample.wait)))
@@ -91,25 +93,38 @@ def complete_journeys(journeys: Journeys, *, as_of: Moment, key: Key = 0) -> Jou
 
 def _touches(rows: Rows, timeline: Timeline) -> _Touches:
     paths, age = rows.paths, timeline.age
-    to_end = np.where(paths.spread(rows.weights.conversions) > 0, age, np.nan)
+    sold_after = np.maximum(age + (tables.DAY - _SECOND) * (age < 0).any(), 0)  # orders with only a date end their day
+    to_end = np.where(paths.spread(rows.weights.conversions) > 0, sold_after, np.nan)
     wait = np.where(paths.is_last, to_end, age - np.roll(age, -1))
     return _Touches(paths.owners, paths.channel, paths.positions, paths.spread(timeline.end) - age, wait)
 
 
-def _moment(as_of: Moment, timeline: Timeline) -> Moment:
-    """`as_of` for a table of timestamps, whatever the log's own times were."""
-    if (timeline.clock.unit is None) == isinstance(as_of, numbers.Real):
-        kind = "dates" if timeline.clock.unit is None else "numbers"
+def _moment(as_of: Moment, touches: _Touches, timeline: Timeline) -> Moment:
+    """`as_of` for a table of timestamps in UTC, whatever the log's own times were.
+
+    A date ends at midnight in some zone. If the log's last event could be that midnight, it is taken to be.
+    """
+    unit, latest = timeline.clock.unit, int(max(timeline.end.max(), touches.time.max()))
+    if (unit is None) != isinstance(as_of, str | datetime.date | np.datetime64):
+        kind = "dates" if unit is None else "numbers"
         raise DataError(f"as_of={as_of!r} is not written as the log's times are, which are {kind}. Write it so.")
-    if isinstance(as_of, numbers.Real):
-        as_of = np.datetime64(round(as_of * timeline.clock.unit), "us")
+    if unit is not None:
+        check_number("as_of", as_of, -math.inf)
+        as_of = _stamp(round(float(as_of) * unit))  # type: ignore[arg-type]
     moment = tables.moment(as_of, "as_of")
-    if late := np.count_nonzero(timeline.end > moment.microseconds[0] + (tables.DAY - 1) * moment.dates_only):
+    end = int(moment.microseconds[0]) + (tables.DAY - 1) * moment.dates_only
+    if moment.dates_only and latest % tables.DAY and abs(latest - end) < _WIDEST_ZONE:
+        return _stamp(latest)
+    if latest > end:
         raise DataError(
-            f"{late:,} journeys have events after as_of. Give the time up to which the log is whole, "
-            "and leave any later events out before reading it."
+            "the log has events after as_of, which is in UTC unless it gives a zone. Give the time up to which the "
+            "log is whole, and leave any later events out before reading it."
         )
     return as_of
+
+
+def _stamp(microseconds: int) -> datetime.datetime:
+    return np.datetime64(microseconds, "us").item()
 
 
 def _goes_on(sample: _Touches, last: _Touches, as_of: Moment, key: Key) -> tuple[np.ndarray, np.ndarray, list[str]]:

@@ -10,7 +10,7 @@ import polars as pl
 from jaxmta import progress, tables
 from jaxmta.delay import fitting, grouping, nowcasting
 from jaxmta.delay.clicks import Clicks
-from jaxmta.delay.timing import Duration, Moment, step_start
+from jaxmta.delay.timing import Moment, step_start
 from jaxmta.errors import DataError, FitWarning
 from jaxmta.features.fields import Names
 
@@ -21,7 +21,7 @@ def backtest(
     clicks: Clicks,
     cuts: Sequence[Moment] | Moment,
     *,
-    horizon: Duration | None = None,
+    horizon: tables.Duration | None = None,
     by: Names = (),
     period: grouping.Period = None,
     day_levels: bool = True,
@@ -56,7 +56,7 @@ def backtest(
     return pl.concat(parts, how="vertical_relaxed").insert_column(0, labels)
 
 
-def _span(clicks: Clicks, cut: Moment, horizon: Duration | None) -> tuple[int, int]:
+def _span(clicks: Clicks, cut: Moment, horizon: tables.Duration | None) -> tuple[int, int]:
     """The microseconds at which the past and the comparison end."""
     steps = int(clicks.clicked[0]), clicks.stamps.resolution
     start = step_start(clicks.stamps.end_of(cut, "cuts"), *steps)

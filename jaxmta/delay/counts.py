@@ -9,7 +9,7 @@ import polars as pl
 from jaxmta import features, tables
 from jaxmta.delay import lags, pitfalls
 from jaxmta.delay.clicks import Clicks
-from jaxmta.delay.timing import Duration, Moment, Stamps, follow_up
+from jaxmta.delay.timing import Moment, Stamps, follow_up
 from jaxmta.errors import DataError
 from jaxmta.features.fields import Names
 from jaxmta.tables import DAY
@@ -26,7 +26,7 @@ def read_counts(
     as_of: Moment,
     categorical: Names = (),
     cost: str | None = None,
-    window: Duration | None = None,
+    window: tables.Duration | None = None,
     date_format: str | None = None,
     **options: Unpack[tables.Options],
 ) -> Clicks:

@@ -53,8 +53,8 @@ class Log(NamedTuple):
         if 2 * len(kept) > processes.total(len(places), mesh):
             return log
         merged, weight = np.column_stack(np.unravel_index(kept, sizes)), np.bincount(row, totals)
-        columns = (merged[:, 1:] + offsets[:-1]).astype(np.int32), weight, merged[:, 0].astype(np.int32)
-        indices, weight, places = (processes.own(column, mesh) for column in columns)
+        merged, weight = processes.own(merged, mesh), processes.own(weight, mesh)
+        indices, places = (merged[:, 1:] + offsets[:-1]).astype(np.int32), merged[:, 0].astype(np.int32)
         return cls(indices, np.zeros((len(weight), 0), log.numbers.dtype), weight, places, outcomes, mesh)
 
     @property
@@ -76,7 +76,7 @@ class Log(NamedTuple):
 
     def sample(self, size: int) -> "Log":
         """At most `size` rows, half of them conversions if there are so many, weighted to stand for all."""
-        converted, parts = self.converted, []
+        converted, parts = self.converted, list[list[np.ndarray]]()
         sides = (np.flatnonzero((converted == side) & (self.weight > 0)) for side in (1, 0))
         for rows in sorted(sides, key=lambda rows: processes.total(len(rows), self.mesh)):
             picks, weight = thinned(self.weight[rows], size - len(parts[0][0]) if parts else size // 2, self.mesh)

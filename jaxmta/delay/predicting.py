@@ -8,7 +8,7 @@ import polars as pl
 from jaxmta import features, tables
 from jaxmta.delay.clicks import Clicks
 from jaxmta.delay.results import Fit, check_fit
-from jaxmta.delay.timing import Duration, Moment, Stamps, follow_up
+from jaxmta.delay.timing import Moment, Stamps, follow_up
 from jaxmta.errors import DataError
 
 
@@ -16,7 +16,7 @@ def predict(
     fit: Fit,
     source: tables.Source | Clicks,
     *,
-    within: Duration | None = None,
+    within: tables.Duration | None = None,
     as_of: Moment | None = None,
     date_format: str | None = None,
     **options: Unpack[tables.Options],

@@ -10,7 +10,7 @@ import numpy as np
 from jaxmta import features, tables
 from jaxmta.delay import joining, pitfalls
 from jaxmta.delay.clicks import Clicks
-from jaxmta.delay.timing import Duration, FollowUp, Moment, Stamps, follow_up
+from jaxmta.delay.timing import FollowUp, Moment, Stamps, follow_up
 from jaxmta.errors import DataError, check_choice
 from jaxmta.features.fields import Names
 from jaxmta.tables import criteo
@@ -40,7 +40,7 @@ def read(
     crosses: Sequence[Sequence[str]] = (),
     groups: Names = (),
     cost: str | None = None,
-    window: Duration | None = None,
+    window: tables.Duration | None = None,
     conversions: tables.Source | None = None,
     click_id: str | tuple[str, str] | None = None,
     early_conversions: Early = "error",

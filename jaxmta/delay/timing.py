@@ -8,11 +8,10 @@ import numpy as np
 from jaxmta import tables
 from jaxmta.errors import DataError
 from jaxmta.records import record
-from jaxmta.tables import DAY, Times
+from jaxmta.tables import DAY, Duration, Times
 from jaxmta.tables.times import unit_length
 
 Moment = str | datetime.date | float
-Duration = str | datetime.timedelta | float
 
 _SECOND = 1_000_000
 _RESOLUTIONS = (DAY, DAY // 24, 60 * _SECOND, _SECOND, 1_000, 1)

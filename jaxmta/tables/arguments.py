@@ -15,6 +15,8 @@ from jaxmta.tables import times
 from jaxmta.tables.cells import Unreadable
 from jaxmta.tables.headers import canonical
 
+Duration = str | datetime.timedelta | float
+
 _WITHOUT_A_DAY = r"\d{4}[-/ ]\d\d?|\d\d?[-/. ]\d{4}|[a-z]+\W+\d+|\d{4}-?w\d\d"
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import jaxmta
 from benchmarks import join_attribution
-from jaxmta import DataError, FitWarning, attribution, combine
+from jaxmta import DataError, FitWarning, attribution, combine, simulate
 
 DAYS, WAIT = 40, 2.0
 NEXT = {"Display": (0.02, 0.5), "Search": (0.3, 0.2)}  # the chances of a sale, and of a touch by Search
@@ -56,6 +56,28 @@ def test_nothing_seen_is_lost_and_results_say_what_is_expected(seen, completed, 
     credit = jaxmta.load(tmp_path / "credit.npz")
     assert credit.conversions.sum() == pytest.approx(seen.summary["conversions"] + credit.expected)
     assert credit.expected > 200 and "yet to come" in repr(credit)
+
+
+def test_expected_sales_are_marked_and_have_no_time_to_convert(seen, completed):
+    orders = attribution.by_journey(attribution.linear(completed), completed)
+    assert orders.filter(~pl.col("expected"))["conversions"].sum() == pytest.approx(seen.summary["conversions"])
+    assert attribution.time_to_convert(completed).equals(attribution.time_to_convert(seen))
+
+
+@pytest.mark.filterwarnings("ignore:the conversions' column")
+def test_a_date_ends_in_the_logs_own_zone_and_orders_may_have_only_a_date():
+    events = simulate.journeys(4000).table.filter(pl.col("time") < join_attribution.CUT)
+
+    def expected(journeys):
+        return combine.complete_journeys(journeys, as_of="2024-02-24").summary["expected_conversions"]
+
+    in_utc = expected(join_attribution.read(events))
+    for zone in ("Asia/Tokyo", "America/Bogota"):
+        local = events.with_columns(pl.col("time").dt.replace_time_zone(zone))
+        assert expected(join_attribution.read(local)) == pytest.approx(in_utc, rel=1e-3)
+    touches, orders = events.filter(~pl.col("converted")), events.filter("converted").cast({"time": pl.Date})
+    dated = attribution.read_events(touches, user="user", time="time", channel="channel", conversion_table=orders)
+    assert expected(dated) == pytest.approx(in_utc, rel=0.15)
 
 
 def test_a_log_that_is_short_beside_the_waits_warns():
