@@ -22,6 +22,6 @@ def main() -> None:
     """Run the command line as a process of its own."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
-    cache.turn_on()
-    interrupts.watch()
-    COMMANDS(prog_name="jaxmta", windows_expand_args=False)
+    with interrupts.watched():
+        cache.turn_on()
+        COMMANDS(prog_name="jaxmta", windows_expand_args=False)

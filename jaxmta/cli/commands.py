@@ -13,7 +13,6 @@ import click
 
 from jaxmta import DataError, FitWarning
 from jaxmta.cli import wording
-from jaxmta.cli.interrupts import STOPPED
 from jaxmta.cli.output import Output
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -74,6 +73,7 @@ def show(*parts: object) -> None:
         tbl_hide_dataframe_shape=True,
         tbl_cell_numeric_alignment="RIGHT",
         thousands_separator=",",
+        fmt_str_lengths=60,
         tbl_rows=20,
         tbl_cols=-1,
         tbl_width_chars=-1,
@@ -126,6 +126,3 @@ def _plain_speech(context: click.Context) -> Iterator[None]:
         raise click.ClickException(f"{error}. Check the paths, and that the disk has room.") from None
     except MemoryError:
         raise click.ClickException("the machine's memory is too small for this input. Give it fewer rows.") from None
-    except KeyboardInterrupt:
-        click.echo("\nStopped.", err=True)
-        context.exit(STOPPED)

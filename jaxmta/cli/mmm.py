@@ -71,7 +71,7 @@ def command(files: tuple[Path, ...], **flags: Any) -> Results:
     if fit.data.geos:
         tables["roas_by_geo.csv"] = mmm.roas(fit, by="geo")
     contents = {"report.html": jaxmta.report.html(fit), **tables, "checks.csv": diagnosis.findings, "fit.npz": fit}
-    roas = tables["roas.csv"].select("channel", "spend", "incremental", "mean", "low", "high", "unit")
+    roas = tables["roas.csv"].rename({"mean": "roas"}).select("channel", "spend", "roas", "low", "high", "unit")
     return Results(contents, ["Return on spend, with a 90% interval:", roas, diagnosis.verdict])
 
 

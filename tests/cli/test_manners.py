@@ -41,8 +41,8 @@ def test_an_input_is_never_replaced(run):
     assert "must name a .html file" in run("report fit.npz -o credit.csv --overwrite", status=1).stderr
 
 
-@pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, 130), (OSError(28, "Full"), 1), (MemoryError, 1)])
-def test_a_failure_while_writing_leaves_what_was_there(run, monkeypatch, error, status):
+@pytest.mark.parametrize("error", [OSError(28, "Full"), MemoryError])
+def test_a_failure_while_writing_leaves_what_was_there(run, monkeypatch, error):
     def fail(result, path):
         path.write_text("half")
         raise error
@@ -52,7 +52,7 @@ def test_a_failure_while_writing_leaves_what_was_there(run, monkeypatch, error, 
     Path("paths.csv").write_text("path,sales\nC,5\n")
     monkeypatch.setattr(jaxmta, "save", fail)
     for out in ("--overwrite", "-o new/folder"):
-        assert len(run(f"{LINE} {out}", status).stderr.strip().splitlines()) == 1
+        assert len(run(f"{LINE} {out}", status=1).stderr.strip().splitlines()) == 1
     assert everything() == before and Path("jaxmta-attribute/credit.csv").read_text() == credit
 
 
@@ -113,11 +113,11 @@ for command in ("--help", "mmm"):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_ends_a_call_that_python_cannot_interrupt(number):
     script = """
-import hashlib, polars
+import hashlib, polars, tempfile
 from jaxmta import atomic
 from jaxmta.cli import interrupts
-interrupts.watch()
-with atomic.writing("half.npz"):
+tempfile.tempdir = "."
+with interrupts.watched(), atomic.writing("half.npz"), tempfile.TemporaryDirectory():
     print(flush=True)
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)  # many minutes in C, as a compiler is
 """
