@@ -108,6 +108,8 @@ def test_a_nowcast_is_drawn_for_one_group_only(delay_fit, clicks, ax):
     expected, seen = report.plot_nowcast(nowcast.reverse(), ax).lines
     assert_allclose([expected.get_ydata(), seen.get_ydata()], nowcast["expected", "observed"].transpose())
     assert_allclose(outline(ax.collections[0]), nowcast["low", "high"])
+    alone = report.plot_nowcast(nowcast[:1], Figure().add_subplot())
+    assert [label.get_text() for label in alone.get_xticklabels()] == ["2024-01-01"]
     with pytest.raises(DataError, match="several rows for one date"):
         report.plot_nowcast(pl.concat([nowcast, nowcast]), ax)
 

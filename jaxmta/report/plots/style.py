@@ -73,7 +73,9 @@ def shares(axis: Axis, label: str) -> None:
 def times(ax: Axes, column: pl.Series) -> None:
     """The horizontal axis, for dates or for the numbers that stand for them."""
     ax.margins(x=0.01)
-    if column.dtype.is_temporal():
+    if len(column) <= 3:
+        ax.set_xticks(column.to_numpy(), column.cast(pl.String))
+    elif column.dtype.is_temporal():
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=9))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, **_DATES))
     else:
