@@ -73,7 +73,7 @@ def command(fit: Path, periods: int, **flags: Any) -> Results:
 
 def _goal(given: Given) -> Any:
     budget = jaxmta.budget
-    kinds = {
+    kinds: dict[str, Any] = {
         "target": budget.Target,
         "profit": budget.Profit,
         "roas": budget.ROAS,

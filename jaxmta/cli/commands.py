@@ -29,8 +29,8 @@ class Results:
 class Command(click.Command):
     """A command that may write these `files` into a folder; or, if it has `suffixes`, the first of them anywhere."""
 
-    def __init__(self, *arguments: Any, files: Sequence[str], suffixes: Sequence[str] = (), **settings: Any) -> None:
-        super().__init__(*arguments, no_args_is_help=bool(settings["params"]), **settings)
+    def __init__(self, name: str, *, files: Sequence[str], suffixes: Sequence[str] = (), **settings: Any) -> None:
+        super().__init__(name, no_args_is_help=bool(settings["params"]), **settings)
         self.files, self.suffixes = tuple(files), tuple(suffixes)
         default = files[0] if suffixes else f"jaxmta-{self.name}"
         what = f"The {' or '.join(suffixes)} file to write" if suffixes else "The folder to write into"

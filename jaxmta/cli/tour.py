@@ -1,5 +1,6 @@
 """The demo's five steps, with each estimate beside the truth that made the data."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,5 +78,5 @@ def _budget(runner: "Runner", market: Any) -> None:
     )
 
 
-def _each(flag: str, names: list[str]) -> str:
+def _each(flag: str, names: Iterable[str]) -> str:
     return "".join(f" {flag} {name}" for name in names)

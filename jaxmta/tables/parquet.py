@@ -26,7 +26,8 @@ def read(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[S
             raise _Damaged
         limits.check(height, limits.ROWS, "rows", path.name, "Split it into several files.")
         limits.check(min(height, size or height) * len(columns), limits.CELLS, "cells to read", path.name)
-        batches, rows = _batches(file, columns, start * (size or 0)), []
+        batches = _batches(file, columns, start * (size or 0))
+        rows: list[pl.DataFrame] = []
         for span in spans(height, size)[start:] if height else []:
             while sum(map(len, rows)) < span.stop - span.start:
                 rows.append(next(batches))
