@@ -1,7 +1,8 @@
 """Every command on a usual input and on ten times that, from CSV files to tables, a saved fit and a report.
 
 Each run is a fresh process, timed with its imports, whose data may take no more than 4 GiB (`ulimit -d`). A first run
-has an empty compilation cache, and a second run has what the first left. Flags are the defaults. It needs Linux.
+has an empty cache folder, so it compiles every program and lists matplotlib's fonts; a second run has what the first
+left. Flags are the defaults. It needs Linux.
 """
 
 import shlex

@@ -9,6 +9,8 @@ from typing import Any
 import jaxmta
 from jaxmta import DataError, atomic
 
+_TIME = "%Y-%m-%d %H:%M:%S%.f"
+
 
 @dataclasses.dataclass(frozen=True)
 class Output:
@@ -55,11 +57,22 @@ class Output:
 
 def _write(content: Any, path: Path) -> None:
     match path.suffix.lower():
-        case ".csv":  # without the byte order mark, Excel misreads UTF-8
-            jaxmta.tables.guarded(content).write_csv(path, include_bom=True, datetime_format="%Y-%m-%d %H:%M:%S%.f")
+        case ".csv":
+            _write_csv(content, path)
         case ".parquet":
             content.write_parquet(path)
         case ".html":
             path.write_text(content, "utf-8")
         case _:
             jaxmta.save(content, path)
+
+
+def _write_csv(table: Any, path: Path) -> None:
+    """As Excel reads it best: with a byte order mark, and a space before a time of day."""
+    import polars as pl
+
+    table = table.with_columns(pl.selectors.datetime(time_zone="*").dt.to_string(f"{_TIME}%:z"))
+    try:
+        jaxmta.tables.guarded(table).write_csv(path, include_bom=True, datetime_format=_TIME)
+    except pl.exceptions.ComputeError as error:
+        raise DataError(f"{path.name} cannot be written ({error}). Use --keep for columns of plain values.") from error

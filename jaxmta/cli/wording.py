@@ -34,6 +34,7 @@ def translate(message: str, context: click.Context) -> str:
     """The message for someone who ran this command. Their own text, which is in quotes, stays as it is."""
     for phrase, replacement in _PHRASES.items():
         message = message.replace(phrase, replacement)
+    message = re.sub(r"^(mmm\.read|read_\w+) names ", "the command names ", message)
     flags = _flags_of_others(context) | _flags(context.command)
     return _OPTION.sub(lambda match: _as_flag(match, flags), message) + _hint(message)
 

@@ -147,6 +147,9 @@ def _find_header(lines: list[str], wanted: Wanted) -> tuple[int, str]:
         fields = _fields(lines[candidate[0]][:_SEARCHED_CHARACTERS], candidate[1])[: limits.COLUMNS]
         return wanted.count_in(fields), sum(map(bool, fields)) > 1, -candidate[0], len(fields)
 
+    first = max(itertools.product([0], _SEPARATORS), key=merit)
+    if merit(first)[:2] == (wanted.count_in(itertools.chain(*wanted)), True):
+        return first
     return max(itertools.product(range(len(lines)), _SEPARATORS), key=merit)
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import click
+import polars as pl
 import pytest
 
 import jaxmta
@@ -54,6 +55,15 @@ def test_a_failure_while_writing_leaves_what_was_there(run, monkeypatch, error):
     for out in ("--overwrite", "-o new/folder"):
         assert len(run(f"{LINE} {out}", status=1).stderr.strip().splitlines()) == 1
     assert everything() == before and Path("jaxmta-attribute/credit.csv").read_text() == credit
+
+
+def test_kept_columns_keep_their_zone_or_are_refused(run):
+    at = pl.Series(["2024-01-01 09:30"]).str.to_datetime(time_zone="Europe/Paris")
+    pl.DataFrame({"path": "A", "sales": 1, "at": at, "items": [[1, 2]]}).write_parquet("paths.parquet")
+    line = LINE.replace(".csv", ".parquet") + " --by-journey --keep"
+    assert "--keep for columns of plain values" in run(f"{line} items", status=1).stderr
+    run(f"{line} at")
+    assert "2024-01-01 09:30:00+01:00" in Path("jaxmta-attribute/by_journey.csv").read_text()
 
 
 def test_errors_and_warnings_are_single_lines_that_name_flags(run):
