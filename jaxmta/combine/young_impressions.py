@@ -9,7 +9,7 @@ import numpy as np
 from jaxmta import delay, esmm, features, tables
 from jaxmta.delay import joining, pitfalls
 from jaxmta.delay.reading import Early, checked_follow_up
-from jaxmta.delay.timing import Duration, FollowUp, Moment, Stamps, follow_up
+from jaxmta.delay.timing import FollowUp, Moment, Stamps, follow_up
 from jaxmta.errors import DataError
 from jaxmta.esmm import impressions
 from jaxmta.esmm.impressions import Labels, Piece
@@ -41,7 +41,7 @@ def read_impressions(
     lists: Names = (),
     weight: str | None = None,
     separator: str = "|",
-    window: Duration | None = None,
+    window: tables.Duration | None = None,
     early_conversions: Early = "error",
     time_unit: str | None = None,
     date_format: str | None = None,
@@ -68,7 +68,9 @@ def read_impressions(
     log = impressions.collect(parts, fields, labels, follower.to_piece)
     clicks = follower.clicks()
     clicks = dataclasses.replace(clicks, warnings=pitfalls.check(clicks, shown, bought))
-    return YoungImpressions(**vars(log), clicks=clicks, left_out=follower.left_out)
+    return YoungImpressions(
+        **vars(log) | {"warnings": log.warnings + clicks.warnings}, clicks=clicks, left_out=follower.left_out
+    )
 
 
 def without_lists(columns: features.Columns) -> features.Columns:
@@ -78,11 +80,10 @@ def without_lists(columns: features.Columns) -> features.Columns:
 
 def _times_of_clicks(parts: Iterable[tables.Table], click: str, stamps: Stamps) -> tuple[tables.Times, tables.Times]:
     """A first pass. The whole log settles how fine its stamps are, and so what `as_of` covers in any piece."""
-    found = [
-        [times._replace(microseconds=times.microseconds[rows], known=times.known[rows]) for times in pair]
-        for table in parts
-        for pair, rows in [(joining.one_table(table, str(stamps.conversion_time), stamps)[:2], table.flags(click))]
-    ]
+    found = []
+    for table in parts:
+        pair, rows = joining.one_table(table, str(stamps.conversion_time), stamps)[:2], table.flags(click)
+        found.append([times._replace(microseconds=times.microseconds[rows], known=times.known[rows]) for times in pair])
     shown, bought = map(_joined, zip(*found, strict=True))
     if not len(shown.known):
         raise DataError(f"column {click!r} marks no impression as clicked. Check the column, or give a longer log.")

@@ -69,9 +69,7 @@ class Keeper:
         if saved is None:
             return state, Progress()
         self._check(saved, epochs)
-        return jax.tree.unflatten(
-            jax.tree.structure(state), jax.device_put(saved.state, may_alias=False)
-        ), saved.progress
+        return jax.tree.structure(state).unflatten(jax.device_put(saved.state, may_alias=False)), saved.progress
 
     def save(self, state: State, progress: Progress) -> None:
         if self._file is not None:

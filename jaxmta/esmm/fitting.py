@@ -59,25 +59,25 @@ def fit(
     """
     checks.check_options(epochs, batch_size, network, training)
     pooled, seed = pooling.pool(impressions, mesh), int(keys.generator(key).integers(2**63))
-    log, learn = (
-        pooled.log,
-        _learner(pooled, encoder, min_count=min_count, hash_buckets=hash_buckets, max_items=max_items),
-    )
-    processes.together(lambda: (checks.check_outcomes(log), checkpoints.check_path(checkpoint)), mesh)
+    learn = _learner(pooled, encoder, min_count=min_count, hash_buckets=hash_buckets, max_items=max_items)
+    processes.together(lambda: (checks.check_outcomes(pooled.log), checkpoints.check_path(checkpoint)), mesh)
     given = [option is not None for option in (validation, encoder, checkpoint)]
     processes.check_same("their options", (seed, epochs, network.linear, given), mesh)
     data = dataset.prepare(pooled, validation, learn, seed)
     network = dataclasses.replace(network, linear=_blends(network, training, data))
+    trainer = _trainer(pooled, data, network, training, batch_size)
     with jax.enable_x64(False):
-        trainer = _trainer(pooled, data, network, training, batch_size)
         checks.check_network(trainer.model, data, trainer.batch_size)
-        keeper = checkpoints.Keeper(checkpoint, _describe(trainer, data, seed), mesh)
-        done = Run(trainer, data, keeper, epochs, seed).train(
-            trainer.start(seed, data.sample.features, data.base_rates)
-        )
-        params, shares, scored = done.best_params, np.zeros(2), done.best_scored
-        if network.linear:
-            params, shares, scored = blending.blend(trainer.model, params, scored, data)
+        run = Run(trainer, data, checkpoints.Keeper(checkpoint, _describe(trainer, data, seed), mesh), epochs, seed)
+        return _result(pooled.log, network, run, run.train(trainer.start(seed, data.sample.features, data.base_rates)))
+
+
+def _result(log: Impressions, network: Network, run: Run, done: checkpoints.Progress) -> Fit:
+    """The best epoch, blended with the regressions if the network is to be, and its evidence."""
+    assert done.best_scored is not None
+    trainer, data, params, shares, scored = run.trainer, run.data, done.best_params, np.zeros(2), done.best_scored
+    if network.linear:
+        params, shares, scored = blending.blend(trainer.model, params, scored, data)
     history = pl.DataFrame(done.history).with_columns(pl.exclude("epoch").cast(pl.Float64))
     scores = judging.score_table(scored)
     messages = doubts(log, history, scores)

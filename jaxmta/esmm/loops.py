@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jax.sharding import PartitionSpec
 
-from jaxmta import compiling, devices, processes
+from jaxmta import compiling, devices, processes, threads
 from jaxmta.esmm import stacks
 from jaxmta.esmm.folding import Folding, reorder
 from jaxmta.esmm.network import ESMM
@@ -31,6 +31,7 @@ class Trainer:
     objective: Objective = dataclasses.field(default_factory=Objective)
     folding: Folding | None = None
     mesh: processes.Mesh = None
+    _rooms: set[tuple[int, ...]] = dataclasses.field(default_factory=set)  # the shapes of items compiled for
 
     @property
     def kept(self) -> float:
@@ -51,8 +52,12 @@ class Trainer:
         for batches, steps in stacks.stack(data, self.batch_size, 1 if self.mesh is None else self.mesh.size):
             if self.mesh is not None:
                 batches = devices.split(jax.tree.map(lambda part: processes.own(part, self.mesh), batches), self.mesh)
+            arguments = *fixed, state, batches, steps, self.embedding_rate, self.objective, self.folding
+            if (room := np.shape(batches.features.items)) not in self._rooms:
+                threads.wait(compiling.ahead(_steps, *arguments))
+                self._rooms.add(room)
             jax.block_until_ready(totals[-1:])  # these batches were cut while the last ones ran
-            state, total = _steps(*fixed, state, batches, steps, self.embedding_rate, self.objective, self.folding)
+            state, total = _steps(*arguments)
             totals.append(total)
         return state, sum(map(float, totals))
 

@@ -53,7 +53,8 @@ def learn(
             tally.add(column)
         samples = [functools.reduce(_Sample.merge, [*samples, _Sample.of(piece.numbers)])]
     processes.check_same("the features or their options", (first.fields, min_count, hash_buckets, max_items), mesh)
-    sample = functools.reduce(_Sample.merge, processes.gather(samples[0], mesh))
+    own = samples[0] if processes.place(mesh)[1] == 1 else samples[0].cut()
+    sample = functools.reduce(_Sample.merge, processes.gather(own, mesh))
     vocabularies = tuple(processes.total(tally, mesh).vocabulary(min_count) for tally in tallies)
     return Encoder(
         first.fields,
@@ -81,7 +82,11 @@ class _Sample(NamedTuple):
         return cls(columns, np.random.default_rng(seed).random(rows), rows)
 
     def merge(self, other: "_Sample") -> "_Sample":
-        lots = np.append(self.lots, other.lots)
-        kept = np.argpartition(lots, _SAMPLED_ROWS)[:_SAMPLED_ROWS] if len(lots) > _SAMPLED_ROWS else slice(None)
-        columns = tuple(np.append(*pair)[kept] for pair in zip(self.columns, other.columns, strict=True))
-        return _Sample(columns, lots[kept], self.rows + other.rows)
+        columns = tuple(map(np.append, self.columns, other.columns))
+        return _Sample(columns, np.append(self.lots, other.lots), self.rows + other.rows).cut()
+
+    def cut(self) -> "_Sample":
+        if len(self.lots) <= _SAMPLED_ROWS:
+            return self
+        kept = np.argpartition(self.lots, _SAMPLED_ROWS)[:_SAMPLED_ROWS]
+        return _Sample(tuple(column[kept] for column in self.columns), self.lots[kept], self.rows)

@@ -155,7 +155,7 @@ def test_the_unit_of_weights_does_not_matter_to_the_delays(fit, monkeypatch):
 def test_an_as_of_long_after_the_export_is_warned_of(fit):
     with pytest.warns(FitWarning, match="stops dead"):
         log = read(simulate.delayed_impressions(24_000, conversion_rate=0.6).table, as_of="2024-03-01")
-    assert "stops dead" in combine.esmm_with_delay(log, delays=fit.delays, epochs=1).warnings[-1]
+    assert "stops dead" in combine.esmm_with_delay(log, delays=fit.delays, epochs=1).warnings[0]
 
 
 def test_young_impressions_are_never_taken_for_final_ones(fit):

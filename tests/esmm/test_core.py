@@ -269,7 +269,7 @@ def test_the_core_makes_no_transfer_in_either_precision_and_lowers_for_accelerat
         state, total = esmm.step(MODEL, SGD, esmm.start(params, SGD), batch, 0.1, objective, plan)
         return state.params, total
 
-    arguments = params, batch, esmm.Objective(0.5, 0.1, 10.0, 3.0), plan
+    arguments = jax.device_get(params), batch, esmm.Objective(0.5, 0.1, 10.0, 3.0), plan
     single, double = (strictly(first_step, *arguments, dtype=dtype)[0] for dtype in (np.float32, np.float64))
     chex.assert_trees_all_close(single, double, atol=1e-4)
 

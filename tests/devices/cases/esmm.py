@@ -18,7 +18,7 @@ def run(mesh, folder):
     features = {"categorical": ["device", "site"], "numeric": "price", "lists": "interests"}
     log = esmm.read(jaxmta.own(files, mesh), click="click", conversion="conversion", **features)
     options = {
-        "batch_size": 401,
+        "batch_size": 331,
         "network": esmm.Network(4, (8,), linear=True),
         "training": esmm.Training(keep_unclicked=0.8),
         "checkpoint": folder / "state",
