@@ -37,9 +37,7 @@ def study(key, tiny):
     columns = {"date": "week", "kpi": "sales", "spend": market.channels, "controls": market.controls}
     seen, final = (mmm.read(table, **columns) for table in (late.table, late.final))
     clicks = delay.read(late.clicks, click_time="clicked", conversion_time="bought", as_of=late.as_of)
-    joined = combine.complete_kpi(
-        seen, delay.fit(clicks, distribution="mixture" if tiny else None), clicks, value="average"
-    )
+    joined = combine.complete_kpi(seen, delay.fit(clicks), clicks, value="average")
     shorter = dataclasses.replace(seen, kpi=np.vstack([seen.kpi[:-BURST], np.full((BURST, 1), np.nan)]))
     contenders = {"alone": seen, "joined": joined} | ({} if tiny else {"4 weeks left out": shorter, "final": final})
     found = {"truth": (market.roas["tv"], ahead["sales"].sum() / 1e6)}

@@ -3,10 +3,19 @@
 import runpy
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def unoptimised():
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 def run(name):
@@ -21,7 +30,7 @@ def test_a_network_of_your_own_finds_the_final_rate_of_each_click():
     assert np.corrcoef(found["probability"], truth)[0, 1] > 0.95
 
 
-def test_a_numpyro_model_of_your_own_finds_the_carryover_and_the_curve():
+def test_a_numpyro_model_of_your_own_finds_the_carryover_and_the_curve(unoptimised):
     found = run("media_in_your_own_numpyro_model")
     for name, truth in found["TRUTH"].items():
         draws = found["draws"][name]
@@ -29,15 +38,15 @@ def test_a_numpyro_model_of_your_own_finds_the_carryover_and_the_curve():
     assert found["draws"]["retention"].std() < 0.1
 
 
-def test_each_of_many_advertisers_gets_its_own_answer():
+def test_each_of_many_advertisers_gets_its_own_answer(unoptimised):
     found = run("many_advertisers")
     assert found["converged"].all() and np.ptp(found["true_rates"]) > 0.3 and np.ptp(found["true_shares"]) > 0.1
     np.testing.assert_allclose(found["rates"], found["true_rates"], atol=0.04)
     np.testing.assert_allclose(found["shares"], found["true_shares"], rtol=0.2)
 
 
-def test_at_the_best_plan_the_gradient_is_the_same_for_every_channel_in_use():
+def test_at_the_best_plan_the_gradient_is_the_same_for_every_free_channel():
     found = run("plan_gradient")
     assert found["value"] == pytest.approx(found["plan"].incremental.mean, rel=1e-4)
-    used, relative = found["plan"].spend.any(axis=(0, 1)), found["slopes"] / found["plan"].marginal
-    assert used.sum() > 1 and relative[used] == pytest.approx(1, rel=2e-3) and (relative[~used] < 1).all()
+    held, *free = found["slopes"] / found["plan"].marginal
+    assert held < 0.95 and free == pytest.approx([1, 1], rel=2e-3)

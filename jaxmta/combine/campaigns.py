@@ -1,7 +1,7 @@
 """What the media mix says that a channel caused, spread over its campaigns by their attributed credit."""
 
 import dataclasses
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -17,6 +17,10 @@ MOST_MISMATCH = 0.05  # of a channel's spend
 _KEYS = ["channel", "matched", "key"]  # a campaign's key is its name, whatever its case
 
 
+class Options(Terms, tables.Options):
+    """How the two sides are lined up, and how the table of costs is opened."""
+
+
 @record("combine.CampaignRoas")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class CampaignRoas(Returns):
@@ -30,9 +34,8 @@ def campaign_roas(
     *,
     campaign: str | None = None,
     cost: tables.Source = None,
-    cost_options: tables.Options | None = None,
     of: Measure | None = None,
-    **terms: Unpack[Terms],
+    **options: Unpack[Options],
 ) -> CampaignRoas:
     """The media mix sets what each channel caused, and attribution how its campaigns share that.
 
@@ -43,18 +46,18 @@ def campaign_roas(
         campaign: One of the journeys' `touch_columns`. Without it, attribution's own channels are the campaigns.
         cost: A table of `channel`, the campaign's column and `cost`, whose rows are summed. It may have a `date`, and
             otherwise covers just the periods. Each channel's must add up to its spend in the media mix.
-        cost_options: That table's `sheet`, `encoding` and `decimal`.
         of: The credit to go by: "value" if the journeys have it, and otherwise "conversions".
     """
-    sides = line_up(
-        fit, credit, journeys, of or ("value" if getattr(journeys, "has_value", 0) else "conversions"), **terms
-    )
+    reading: Any = {name: value for name, value in options.items() if name in tables.Options.__annotations__}
+    terms: Any = {name: value for name, value in options.items() if name not in reading}
+    of = of or ("value" if getattr(journeys, "has_value", False) else "conversions")
+    sides = line_up(fit, credit, journeys, of, **terms)
     caused = sides.caused().rename({"row": "channel"}).with_columns(matched=True)
     found, doubts = _by_campaign(sides.credited(campaign), "credit"), []
     if cost is None:
         found = found.with_columns(spend=pl.lit(None, pl.Float64))
     else:
-        spent = _by_campaign(_read(sides, cost, campaign, cost_options or {}), "spend")
+        spent = _by_campaign(_read(sides, cost, campaign, reading), "spend")
         _refuse_other_spend(sides, spent, caused)
         found = found.join(spent, on=_KEYS, how="full", coalesce=True, nulls_equal=True)
         found = found.with_columns(campaign=pl.coalesce("campaign", "campaign_right")).drop("campaign_right")
@@ -82,9 +85,8 @@ def _read(sides: Sides, source: tables.Source, campaign: str | None, options: ta
     calendar, match, channels = sides.fit.data.calendar, sides.match, table.text("channel", required=True)
     named = (match.of_paid | {row: row for row in match.groups} if campaign else {}) | match.of_attributed
     known = {canonical(name): name for name in named}
-    names = channels.replace_strict(
-        {name: known.get(canonical(name)) for name in channels.unique()}, return_dtype=pl.String
-    )
+    meant = {name: name if name in named else known.get(canonical(name)) for name in channels.unique()}
+    names = channels.replace_strict(meant, return_dtype=pl.String)
     table.refuse(names.is_null(), "channel", "is not a known channel", f"Use one of {listed(list(named))}.")
     rows = {"channel": names, "row": names.replace_strict(named, return_dtype=pl.String)}
     rows["campaign"] = table.text(campaign) if campaign else names
@@ -120,12 +122,9 @@ def _spread(found: pl.DataFrame, caused: pl.DataFrame) -> pl.DataFrame:
     """A channel with no credit is not split: it has one row, with no campaign."""
     channel, credit = ["channel", "matched"], pl.col("credit").fill_null(0)
     shared = found.with_columns(credit, share=(credit / credit.sum().over(channel)).fill_nan(None))
-    split = shared.drop_nulls("share")
-    whole = caused.join(split, on=channel, how="anti").select(*channel, "spend", share=1.0)
-    rows = pl.concat(
-        [pl.concat([split, shared.join(caused, on=channel, how="anti").filter(pl.col("share").is_null())]), whole],
-        how="diagonal",
-    )
+    kept = shared.filter(pl.col("share").is_not_null() | ~pl.col("matched"))
+    whole = caused.join(kept, on=channel, how="anti").select(*channel, "spend", share=1.0)
+    rows = pl.concat([kept, whole], how="diagonal")
     rows = rows.join(caused.drop("spend").with_row_index(), on=channel, how="left")
     rows = rows.with_columns(pl.col("incremental", "low", "high") * pl.col("share"))
     spend = pl.when(pl.col("spend") > 0).then("spend")

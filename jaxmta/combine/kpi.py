@@ -38,19 +38,21 @@ def complete_kpi(
         value: What a conversion adds to the KPI. By default the KPI must be the count of the log's conversions.
             "average" is for a KPI that all arrives as they do, such as their revenue. A number is for a KPI of which
             they are a part, and whose rest is final.
-        geo: The clicks' column of geos, if it is not named as the data's is.
+        geo: The clicks' categorical column of geos, if it is not named as the data's is.
         dated_by: "end" if a period is dated by its last day, as in "week ending".
         day_levels: As in `delay.nowcast`.
     """
-    if not (isinstance(data, mmm.Data) and isinstance(fit, delay.Fit)):
+    if not all(map(isinstance, (data, fit, clicks), (mmm.Data, delay.Fit, delay.Clicks))):
         raise DataError("complete_kpi takes the results of mmm.read, delay.fit and delay.read, in that order.")
     if data.kpi_error is not None:
         raise DataError("this KPI is already completed, and would gain its late conversions twice. Read it again.")
-    encoded, days = fit.encode(clicks), days_of(clicks.clicked)
-    whole = _whole_periods(data, clicks, dated_by)
+    days, whole = days_of(clicks.clicked), _whole_periods(data, clicks, dated_by)
+    doubts = [] if value is None else _quiet_end(data, days, whole[-1], dated_by)
+    if doubts and value == "average":
+        raise DataError(f"{doubts[0]} Add them, or give value as a number.")
     periods = data.calendar.holding(days, dated_by).clip(-1, len(data))
     cells, places = np.unique((periods + 1) * len(data.size) + _geos(data, clicks, geo), return_inverse=True)
-    ahead = nowcasting.outlook(fit, clicks, encoded, places, None, day_levels)
+    ahead = nowcasting.outlook(fit, clicks, fit.encode(clicks), places, None, day_levels)
 
     def grid(by_cell: np.ndarray) -> np.ndarray:
         """[period, geo], without the clicks of other dates, and 0 where the KPI is unknown."""
@@ -63,7 +65,7 @@ def complete_kpi(
     added = worth.mean * pending
     _refuse_young_start(data, added, whole[0])
     inherited = (f"the completed KPI rests on a delay fit with a warning: {message}" for message in fit.warnings)
-    messages = (*inherited, *_quiet_end(data, days, whole[-1], dated_by), *worth.warnings)
+    messages = (*inherited, *doubts, *worth.warnings)
     for message in messages:
         warn(message)
     error = np.sqrt(worth.mean**2 * grid(ahead.variance(fit)) + worth.variance * pending)
@@ -97,10 +99,10 @@ def _geos(data: mmm.Data, clicks: delay.Clicks, column: str | None) -> np.ndarra
             raise DataError("the data is national, so its KPI takes the clicks of all geos. Leave out geo.")
         return 0
     column = column or data.geo_column
-    if canonical(column) not in map(canonical, clicks.groups):
+    if canonical(column) not in map(canonical, clicks.columns.fields.categorical):
         raise DataError(
-            f"the data has geos, and the clicks were read without a column {column!r}. Read their geos as categorical "
-            "or as one of groups, and pass that column as geo."
+            f"the data has geos, and {column!r} is not a feature of the clicks, so all geos would get one rate. Read "
+            "their geos as categorical, and pass that column as geo."
         )
     labels, places = grouping.split(clicks, column, None, ())
     known = {canonical(name): place for place, name in enumerate(data.geos)}

@@ -63,13 +63,7 @@ def test_impossible_bounds_and_gains_that_are_not_numbers_do_not_pass_as_success
     assert not solve_hills(beta * ones, ones, ones, np.float64(50), lower * ones, 60 * ones, ones, ends).converged
 
 
-def guarded(function, *arguments):
-    arguments = jax.device_put(arguments)
-    with jax.transfer_guard("disallow"), jax.checking_leaks():
-        return jax.jit(function)(*arguments)
-
-
-def test_under_vmap_grad_and_jax_s_guards_against_the_closed_form():
+def test_under_vmap_grad_and_jax_s_guards_against_the_closed_form(strictly):
     """With gains w sqrt(x), spend goes in proportion to w^2."""
 
     def found(weights, total):
@@ -81,15 +75,12 @@ def test_under_vmap_grad_and_jax_s_guards_against_the_closed_form():
 
     def with_slopes(function):
         both = jax.vmap(lambda *point: (function(*point), jax.jacrev(function, (0, 1))(*point)), (None, 0))
-        return jax.tree.leaves(guarded(both, np.array([1.0, 2.0, 3.0]), np.array([1.0, 700.0])))
+        return jax.tree.leaves(jax.jit(both)(np.array([1.0, 2.0, 3.0]), np.array([1.0, 700.0])))
 
     for ours, theirs in zip(with_slopes(found), with_slopes(wanted), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3)
-    with jax.enable_x64(False):
-        single = guarded(found, np.float32([1, 2, 3]), 14.0)
-        exported = jax.export.export(jax.jit(found), platforms=["cuda", "tpu"])(np.float32([1, 2, 3]), 14.0)
-    assert exported.platforms == ("cuda", "tpu") and exported.out_avals[0].shape == (3,)
-    assert single.dtype == np.float32 and single.tolist() == pytest.approx([1, 4, 9], rel=1e-2)
+    for dtype in (np.float32, np.float64):
+        assert strictly(found, np.array([1.0, 2, 3]), 14.0, dtype=dtype) == pytest.approx([1, 4, 9], rel=1e-2)
 
 
 @given(st.integers(0, 10_000))

@@ -26,7 +26,10 @@ def read(table=LATE.table, kpi="orders", geo=False):
 
 
 def read_clicks(log=LATE.clicks, as_of=LATE.as_of, **options):
-    return delay.read(log, click_time="clicked", conversion_time="bought", as_of=as_of, **{"groups": "geo"} | options)
+    log = log.cast({"clicked": pl.Date, "bought": pl.Date})
+    return delay.read(
+        log, click_time="clicked", conversion_time="bought", as_of=as_of, **{"categorical": "geo"} | options
+    )
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +39,7 @@ def clicks():
 
 @pytest.fixture(scope="module")
 def fit(clicks):
-    return delay.fit(clicks, distribution="mixture")
+    return delay.fit(clicks)
 
 
 def assert_near_the_final(found, seen, final):
@@ -73,9 +76,9 @@ def test_the_log_may_be_a_sample_or_a_part_of_the_kpi(fit, clicks):
 
 def test_weeks_dated_by_their_end_and_geos_spelled_otherwise_give_the_same(fit, clicks):
     wanted = combine.complete_kpi(read(geo=True), fit, clicks)
-    ending = read(LATE.table.with_columns(pl.col("week") + WEEK * 6 / 7), geo=True)
-    other = read_clicks(LATE.clicks.with_columns(state=pl.col("geo").str.to_uppercase()), groups="state")
-    np.testing.assert_allclose(combine.complete_kpi(ending, fit, other, geo="state", dated_by="end").kpi, wanted.kpi)
+    table = LATE.table.with_columns(pl.col("week") + WEEK * 6 / 7, state=pl.col("geo").str.to_uppercase())
+    ending = mmm.read(table, date="week", kpi="orders", spend=MARKET.channels, geo="state")
+    np.testing.assert_allclose(combine.complete_kpi(ending, fit, clicks, geo="geo", dated_by="end").kpi, wanted.kpi)
     with pytest.raises(DataError, match="dated_by='end'"):
         combine.complete_kpi(ending, fit, clicks)
 
@@ -99,7 +102,8 @@ def test_an_unknown_kpi_stays_unknown_and_later_clicks_are_left_out(fit, clicks)
         ({}, {"log": LATE.clicks[-15_000:]}, {}, "4 whole periods"),
         ({}, {"log": LATE.clicks[-32_000:]}, {}, "left short"),
         ({}, {}, {"geo": "geo"}, "national"),
-        ({"geo": True}, {"groups": ()}, {}, "without a column 'geo'"),
+        ({"geo": True}, {"categorical": (), "groups": "geo"}, {}, "'geo' is not a feature"),
+        ({}, {"log": LATE.clicks[:-9000]}, {"value": "average"}, "clicks stop on"),
         ({"geo": True}, {"log": LATE.clicks.with_columns(pl.col("geo").replace("geo_2", "x"))}, {}, "has 'x'"),
         ({"geo": True}, {"log": LATE.clicks.filter(geo="geo_1")}, {"value": "average"}, "in 'geo_2'"),
     ],

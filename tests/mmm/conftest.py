@@ -1,3 +1,7 @@
+import contextlib
+import gc
+
+import jax
 import pytest
 
 from jaxmta import mmm
@@ -12,3 +16,17 @@ def refit(market, quick):
         return mmm.fit(mmm.read(table, date="week", kpi="sales", **columns), model, lift_tests=lift_tests, **quick)
 
     return fit
+
+
+@pytest.fixture
+def guards():
+    """A context with no implicit transfer and no leaked tracer. The leak check collects garbage at every trace."""
+
+    @contextlib.contextmanager
+    def guarded():
+        gc.freeze()
+        with jax.transfer_guard("disallow"), jax.checking_leaks():
+            yield
+
+    yield guarded
+    gc.unfreeze()

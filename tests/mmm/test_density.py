@@ -72,7 +72,7 @@ def test_log_density_under_jit_vmap_and_grad_in_both_precisions():
     assert single.dtype == np.float32 and float(single) == pytest.approx(exact[0], abs=1e-2)
 
 
-def test_the_posterior_is_that_of_plain_nuts_on_the_full_model(monkeypatch):
+def test_the_posterior_is_that_of_plain_nuts_on_the_full_model(monkeypatch, guards):
     """Through `mmm.sample` of two advertisers, in float64 under JAX's guards; and through an accelerator's chains."""
     own = {"control_1": dist.TruncatedNormal(0.0, 1.0, high=0.0)}
     priors = {"controls": own, "trend": dist.Normal(0.5, 2.0), "half": {"search": dist.Gamma(6.0, 5.0)}}
@@ -88,7 +88,7 @@ def test_the_posterior_is_that_of_plain_nuts_on_the_full_model(monkeypatch):
     each = jax.vmap(functools.partial(mmm.sample, warmup=300, draws=2000))
     with jax.enable_x64(True):
         given = jax.random.split(jax.random.key(0)), jax.device_put(problems)
-        with jax.transfer_guard("disallow"), jax.checking_leaks():
+        with guards():
             core = jax.jit(each)(*given).draws
     assert core["beta"].dtype == np.float64
     plain = MCMC(NUTS(mmm.numpyro_model, dense_mass=True), num_warmup=500, num_samples=3000, progress_bar=False)

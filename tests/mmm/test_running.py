@@ -17,12 +17,12 @@ def read(market, **options):
     return mmm.read(market.table, date="week", kpi="sales", spend=market.channels, controls=market.controls, **options)
 
 
-def test_a_chain_runs_in_float32_without_transfers_or_leaks_and_keeps_that_dtype_when_float64_is_on():
+def test_a_chain_runs_in_float32_without_transfers_or_leaks_and_keeps_that_dtype_under_float64(guards):
     """tests/mmm/test_density.py does the same in float64."""
     model = mmm.Model(saturation="logistic", trend=None, harmonics=0)
     given = jax.random.key(0), jax.device_put(mmm.prepare(read(simulate.market(20, channels=1, controls=0)), model))
     sample = functools.partial(mmm.sample, warmup=50, draws=20)
-    with jax.transfer_guard("disallow"), jax.checking_leaks():
+    with guards():
         found = jax.jit(sample, compiler_options={"xla_backend_optimization_level": 0})(*given).draws
     with jax.enable_x64(True):
         wider = jax.eval_shape(sample, *given).draws
