@@ -1,5 +1,7 @@
 """Settings and fixtures for the whole suite. Property tests are seeded, and have no deadline: JAX compiles."""
 
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -94,8 +96,10 @@ def strictly():
         with jax.enable_x64(dtype == np.float64):
             arguments = jax.device_put(jax.tree.map(cast, arguments))
             compiled = jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
+            gc.freeze()  # looking for leaks collects garbage at every trace
             with jax.transfer_guard("disallow"), jax.checking_leaks():
                 found = jax.device_get(compiled(*arguments))
+            gc.unfreeze()
             flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*tree.unflatten(leaves))))
             leaves, tree = jax.tree.flatten(arguments)
             assert jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves).platforms == ("cuda", "tpu")

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from tqdm import tqdm
 
 from jaxmta import features, keys, processes, progress
-from jaxmta.delay import candidates, pooling, solving, tuning, uncertainty
+from jaxmta.delay import candidates, overfitting, pooling, solving, tuning, uncertainty
 from jaxmta.delay.clicks import Clicks
 from jaxmta.delay.distributions import Distribution
 from jaxmta.delay.linear import Weights
@@ -55,7 +55,8 @@ def fit(
         distribution: `"exponential"`, `"weibull"`, `"mixture"` (of exponentials), `"piecewise"` or `"staged"`; or
             a `Distribution` to start from, with time in days. By default it is chosen on held-out clicks.
         penalty: the weight of the L2 penalty against the summed log likelihood, which is one over the prior
-            variance of a weight. By default it is chosen on held-out clicks, which `key` draws.
+            variance of a weight. By default it is chosen on held-out clicks, which `key` draws, and the
+            fit is corrected for its lean on rare values. With a penalty of your own, it is the plain optimum.
         method: `"lbfgs"` or `"em"`. They find the same optimum, and L-BFGS is quicker.
         min_count: a field's values that are rarer than this share one weight with those never seen.
         hash_buckets: hash each field's values into this many buckets, in place of keeping a vocabulary.
@@ -78,10 +79,13 @@ def fit(
         options = candidates.options(distribution, log.delays(), staged=bool(encoder.size))
         choice = _choose(problem, options, penalty, keys.generator(key), bar)
         found = problem.solve(choice.start, choice.penalty, method, solving.TOLERANCE, int(max_steps), bar)
-        bias, table, slopes, solved = jax.device_get(found.position)
-        weights = Weights(bias, table[: encoder.size], slopes, candidates.own(solved))
         usage = _usage(log, encoder.size) if processes.total((clicks.weight != 1).sum(), mesh) else encoder.counts
-        spread = uncertainty.measure(problem, found.position, choice.penalty, usage)
+        best = found.position
+        if choice.penalties:
+            best = overfitting.corrected(problem, best, choice.penalty, usage)
+        bias, table, slopes, solved = jax.device_get(best)
+        weights = Weights(bias, table[: encoder.size], slopes, candidates.own(solved))
+        spread = uncertainty.measure(problem, best, choice.penalty, usage)
     follow_up = max(processes.gather(float(clicks.age.max()), mesh))
     rate, error, extrapolated = _final_rate(log, weights, spread, clicks.stamps.cutoff, follow_up)
     result = Fit(

@@ -31,7 +31,7 @@ class Fit:
         candidates: the held-out loss per click of each distribution tried; it has no rows if none was.
         tuning: the same for each penalty tried.
         steps: of the final fit: evaluations of the loss for L-BFGS, or rounds for EM.
-        loss: the penalised negative log likelihood, per click.
+        loss: the penalised negative log likelihood at the optimum, per click.
         final_rate: the share of the log's clicks that are expected to convert in the end.
         final_rate_error: its standard error.
         follow_up: for how many days the oldest click had been watched.

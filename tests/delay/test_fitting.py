@@ -258,3 +258,15 @@ def test_pending_clicks_of_a_fit_on_dates_are_aged_and_limited_by_dates():
     waiting = np.exp(-np.array([6.5, 1.5]) / mean)
     found = delay.predict(fit, rows, as_of="2024-01-14", within="7d")["will_convert"]
     np.testing.assert_allclose(found, p * (waiting - np.exp(-7.5 / mean)) / (1 - p + p * waiting))
+
+
+def test_rare_values_do_not_bias_the_final_rate():
+    """The plain optimum at the same penalty is too low: rare values' weights pass slow buyers off as failures."""
+    errors, fields = [], {"a": 10, "b": 1000, "c": 5000}
+    for key in range(3):
+        log = simulate.clicks(30_000, probability=0.15, mean_delay=6, categorical=fields, numeric=(), key=key)
+        tuned = exponential(clicks := read(log, categorical=list(fields)))
+        rates = tuned.final_rate, exponential(clicks, penalty=tuned.penalty).final_rate
+        errors.append(np.array(rates) / log.converts.mean() - 1)
+    corrected, plain = np.mean(errors, axis=0)
+    assert plain < -0.03 and abs(corrected) < 0.015
