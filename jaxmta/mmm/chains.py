@@ -74,7 +74,7 @@ def _on_device(
     chains = [_stack([start.chain for start in starts])] if vectorised else [start.chain for start in starts]
     programs = _compile(problem, _advance_all if vectorised else sampler.advance, chains[0], stretches[0])
 
-    def walk(chain: sampler.Chain) -> tuple[np.ndarray, ...]:
+    def walk(chain: sampler.Chain) -> tuple[Any, ...]:
         end = programs.walk(chain, stretches, lambda steps: report(steps * len(starts) // len(chains)))
         return sampler.kept(end, warmup)
 
@@ -98,7 +98,7 @@ class _Programs(NamedTuple):
         pace, advance = Pace(), threads.wait(self.advance)
         with jax.enable_x64(False):
             for stretch in stretches:
-                for span in pace.spans(int(stretch.start), int(stretch.stop)):
+                for span in pace.spans(*np.array([stretch.start, stretch.stop]).tolist()):
                     part = stretch._replace(start=np.int32(span.start), stop=np.int32(span.stop))
                     chain = jax.block_until_ready(advance(chain, part, self.problem))
                     report(len(span))

@@ -58,6 +58,18 @@ FREQUENCY = {
 _KNEE = {"slope": unchecked(dist.LogNormal, 0.05, 0.2), "sharpness": unchecked(dist.LogNormal, 0.45, 0.4)}
 _HILL = {"slope": unchecked(dist.LogNormal, 0.15, 0.3)}
 
+
+def _retention() -> dict[str, dist.Distribution]:
+    return {"retention": _once(dist.Beta, 1.0, 2.0)}
+
+
+@functools.cache
+def _once(distribution: Callable[..., dist.Distribution], *arguments: float) -> dist.Distribution:
+    """One object for all the channels, so that they share a prior. It is made on first use, which starts JAX."""
+    with jax.ensure_compile_time_eval(), jax.enable_x64(False):
+        return unchecked(distribution, *arguments)
+
+
 SATURATIONS: dict[str, Callable[[], Part]] = {
     "knee": lambda: Part(transforms.knee, _HALF | _KNEE),
     "hill": lambda: Part(transforms.hill, _HALF | _HILL),
@@ -70,14 +82,3 @@ CARRYOVERS: dict[str, Callable[[float], Part]] = {  # for lags of up to so many 
     "delayed": lambda weeks: Part(transforms.delayed, _retention() | {"peak": _once(dist.Uniform, 0.0, weeks)}),
     "weibull": lambda _: Part(transforms.weibull, _WEIBULL),
 }
-
-
-def _retention() -> dict[str, dist.Distribution]:
-    return {"retention": _once(dist.Beta, 1.0, 2.0)}
-
-
-@functools.cache
-def _once(distribution: Callable[..., dist.Distribution], *arguments: float) -> dist.Distribution:
-    """One object for all the channels, so that they share a prior. It is made on first use, which starts JAX."""
-    with jax.ensure_compile_time_eval(), jax.enable_x64(False):
-        return unchecked(distribution, *arguments)

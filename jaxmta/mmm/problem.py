@@ -1,5 +1,6 @@
 """What the sampler takes: scaled data and priors, as pytrees."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,19 +20,42 @@ from jaxmta.mmm.shapes import Shape
 STANDARD = "standard"  # under Student-t noise, the normal numbers that give the terms' coefficients
 
 
-@jax.tree_util.register_dataclass
+@jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True)
 class Prior:
     """One distribution for some entries of a sampled parameter: channels, say, or a term's columns."""
 
-    name: str = field(metadata={"static": True})
+    name: str
     distribution: dist.Distribution
-    entries: tuple[int, ...] | None = field(default=None, metadata={"static": True})  # None for a scalar
-    geos: int | None = field(default=None, metadata={"static": True})  # if each geo has its own
+    entries: tuple[int, ...] | None = None  # None for a scalar
+    geos: int | None = None  # if each geo has its own
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (() if self.geos is None else (self.geos,)) + (() if self.entries is None else (len(self.entries),))
+
+    def tree_flatten(self) -> tuple[list[Any], tuple[Any, ...]]:
+        """numpyro orders its numbers anew in each process, which would miss JAX's cache. These are sorted by name."""
+        (leaves, tree), paths = jax.tree.flatten(self.distribution), _paths(self.distribution)
+        order = tuple(sorted(range(len(leaves)), key=paths.__getitem__))
+        return [leaves[place] for place in order], (tree, order, self.name, self.entries, self.geos)
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[Any, ...], leaves: Sequence[Any]) -> "Prior":
+        tree, order, name, entries, geos = static
+        return cls(name, tree.unflatten(leaves[place] for place in np.argsort(order)), entries, geos)
+
+
+def _paths(tree: Any) -> list[str]:
+    """The fields that lead to each leaf of some distributions."""
+    found = []
+    for place, node in enumerate(jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, dist.Distribution))):
+        if isinstance(node, dist.Distribution):
+            named = itertools.zip_longest(node.gather_pytree_data_fields(), node.tree_flatten()[0])
+            found += [f"{place}.{name}.{rest}" for name, child in named for rest in _paths(child)]
+        else:
+            found.append(str(place))
+    return found
 
 
 @jax.tree_util.register_dataclass

@@ -100,21 +100,16 @@ def begin(key: ArrayLike, position: Any, dense: int, steps: int, target_acceptan
     Its density starts at minus infinity, so the first proposal is accepted and brings the true density and
     gradient with it. Evaluating them here would put a second copy of the model in the program.
     """
-    from blackjax.mcmc.hmc import HMCState
-
     size, number = len(position), position.dtype.type
-    state = HMCState(position, number(-np.inf), np.zeros(size, number))
+    state = _blackjax().mcmc.hmc.HMCState(position, number(-np.inf), np.zeros(size, number))
     metric, history = identity(dense, size, number), np.zeros((steps, 2 * size + 2), number)
     return Chain(key, number(target_acceptance), state, _tuner(np.log(number(0.05))), metric, history)
 
 
 def advance(chain: Chain, stretch: Stretch, problem: Problem) -> Chain:
     """Take the stretch's steps. Each moves in coordinates where the mass matrix is the identity."""
-    from blackjax.adaptation.step_size import dual_averaging_adaptation
-    from blackjax.mcmc import nuts
-
-    _, tune, tuned = dual_averaging_adaptation(chain.target_acceptance)
-    kernel, key = nuts.build_kernel(), jax.random.wrap_key_data(chain.key, impl="threefry2x32")
+    _, tune, tuned = _blackjax().adaptation.step_size.dual_averaging_adaptation(chain.target_acceptance)
+    kernel, key = _blackjax().mcmc.nuts.build_kernel(), jax.random.wrap_key_data(chain.key, impl="threefry2x32")
 
     def step(index: Array, chain: Chain) -> Chain:
         origin, density, gradient = chain.state
@@ -152,7 +147,12 @@ def retune(chain: Chain, stretch: Stretch) -> Chain:
 
 def _tuner(log_step: Any) -> Any:
     """Dual averaging, started afresh from a step size."""
-    from blackjax.adaptation.step_size import DualAveragingAdaptationState
+    count, state = np.ones(log_step.shape, np.int32), _blackjax().adaptation.step_size.DualAveragingAdaptationState
+    return state(log_step, log_step, count, 0 * log_step, log_step + 1)
 
-    count = np.ones(log_step.shape, np.int32)
-    return DualAveragingAdaptationState(log_step, log_step, count, 0 * log_step, log_step + 1)
+
+def _blackjax() -> Any:
+    """Importing it computes an array, which starts the backend, and which inside `jit` would be a leaked tracer."""
+    with jax.ensure_compile_time_eval(), jax.transfer_guard("allow"):
+        import blackjax
+    return blackjax

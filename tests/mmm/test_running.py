@@ -7,10 +7,12 @@ import time
 
 import jax
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 
 from jaxmta import DataError, mmm, simulate
 from jaxmta.mmm import limits, sampler
+from jaxmta.mmm.problem import Prior
 
 
 def read(market, **options):
@@ -40,6 +42,16 @@ def test_vectorised_chains_of_geos_lower_for_gpus_and_tpus():
 
     exported = jax.export.export(jax.jit(step), platforms=["cuda", "tpu"])(chains)
     assert exported.platforms == ("cuda", "tpu") and "lapack" not in exported.mlir_module()
+
+
+def test_a_prior_s_numbers_have_one_order_whichever_numpyro_gives_them(monkeypatch):
+    prior, fields = Prior("x", dist.TruncatedNormal(1.0, 2.0, low=3.0)), dist.Distribution.gather_pytree_data_fields
+    before = jax.tree.leaves(prior)
+    backwards = classmethod(lambda cls: fields.__func__(cls)[::-1])
+    monkeypatch.setattr(dist.Distribution, "gather_pytree_data_fields", backwards)
+    assert jax.tree.leaves(prior) == before and {1, 2, 3} <= {float(leaf) for leaf in before}
+    doubled = jax.tree.map(lambda leaf: 2 * leaf, prior).distribution
+    assert (doubled.base_dist.loc, doubled.base_dist.scale, doubled.low) == (2, 4, 6)
 
 
 def test_an_interrupt_reaches_the_caller_and_ends_every_chain(market_fit, quick, monkeypatch):
