@@ -13,8 +13,7 @@ from jaxmta.esmm.impressions import Maturity, Piece
 from jaxmta.records import record
 
 _CERTAIN = 40.0  # the logit of a click that converts for sure
-_SHARED_OPTIONS = ("hash_buckets", "mesh", "key")
-_CONVERSIONS_AN_ID = 30  # at the log's mean rate, for an id to have delays of its own
+_SHARED_OPTIONS = ("min_count", "hash_buckets", "mesh", "key")
 
 
 @record("combine.DelayedEsmm")
@@ -42,15 +41,15 @@ def esmm_with_delay(impressions: YoungImpressions, *, delays: delay.Fit | None =
 
     Args:
         delays: a fit to clicks with the same features and window, such as
-            `delay.fit(impressions.clicks, distribution="weibull")`. By default the distribution is chosen on
-            held-out clicks, and ids that are too rare to have 30 conversions share one delay.
+            `delay.fit(impressions.clicks, distribution="weibull")`. By default it is `delay.fit` with its defaults,
+            which chooses the delays' distribution on held-out clicks.
         options: those of `esmm.fit`. `validation` takes what `read_impressions` or `esmm.read` returns.
     """
     if not isinstance(impressions, YoungImpressions):
         raise DataError(f"a {type(impressions).__name__} has no times. Pass what combine.read_impressions returns.")
     if delays is None:
         shared = {name: options[name] for name in _SHARED_OPTIONS if options.get(name) is not None}
-        delays = _fit_delays(impressions.clicks, **shared)
+        delays = delay.fit(_counted_once(impressions.clicks, options.get("mesh")), **shared)
     elif not isinstance(delays, delay.Fit):
         raise DataError(f"delays must be the result of delay.fit, not a {type(delays).__name__}.")
     if isinstance(given := options.get("validation"), YoungImpressions):
@@ -60,15 +59,11 @@ def esmm_with_delay(impressions: YoungImpressions, *, delays: delay.Fit | None =
     return DelayedEsmm(**vars(fit) | {"warnings": warnings}, delays=delays)
 
 
-def _fit_delays(clicks: delay.Clicks, mesh: processes.Mesh = None, **options: Any) -> delay.Fit:
-    """Rare ids share one delay. With their own they would explain the long delays away, and leave too thin a tail.
-
-    Weights come in any unit, and the delay model takes them for counts, so their mean is made 1.
-    """
-    total, rows, seen = processes.total(np.array([clicks.weight.sum(), len(clicks), clicks.converted.sum()]), mesh)
+def _counted_once(clicks: delay.Clicks, mesh: processes.Mesh) -> delay.Clicks:
+    """Weights come in any unit, and the delay model takes them for counts. So their mean is made 1."""
+    total, rows = processes.total(np.array([clicks.weight.sum(), len(clicks)]), mesh)
     scaled = dataclasses.replace(clicks, weight=clicks.weight / (total / rows if total else 1.0))
-    counted = scaled.take(np.ones(len(clicks), bool))
-    return delay.fit(counted, min_count=round(_CONVERSIONS_AN_ID * max(rows, 1) / max(seen, 1)), mesh=mesh, **options)
+    return scaled.take(np.ones(len(clicks), bool))  # which counts them anew
 
 
 def _maturity(delays: delay.Fit, log: esmm.Impressions) -> Maturity:

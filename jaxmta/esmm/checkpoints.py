@@ -69,7 +69,8 @@ class Keeper:
         if saved is None:
             return state, Progress()
         self._check(saved, epochs)
-        return jax.tree.structure(state).unflatten(jax.device_put(saved.state, may_alias=False)), saved.progress
+        leaves = jax.device_put(saved.state, may_alias=False)
+        return jax.tree.unflatten(jax.tree.structure(state), leaves), saved.progress
 
     def save(self, state: State, progress: Progress) -> None:
         if self._file is not None:

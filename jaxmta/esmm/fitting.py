@@ -60,7 +60,8 @@ def fit(
     checks.check_options(epochs, batch_size, network, training)
     pooled, seed = pooling.pool(impressions, mesh), int(keys.generator(key).integers(2**63))
     learn = _learner(pooled, encoder, min_count=min_count, hash_buckets=hash_buckets, max_items=max_items)
-    processes.together(lambda: (checks.check_outcomes(pooled.log), checkpoints.check_path(checkpoint)), mesh)
+    processes.together(lambda: checks.check_outcomes(pooled.log), mesh)
+    processes.together(lambda: checkpoints.check_path(checkpoint), mesh)
     given = [option is not None for option in (validation, encoder, checkpoint)]
     processes.check_same("their options", (seed, epochs, network.linear, given), mesh)
     data = dataset.prepare(pooled, validation, learn, seed)

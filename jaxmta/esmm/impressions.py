@@ -54,7 +54,8 @@ class Piece(NamedTuple):
         return self.click.astype(np.int8) + (self.click & self.conversion)
 
     def take(self, rows: np.ndarray) -> "Piece":
-        return Piece(self.columns.take(rows), *(None if part is None else part[rows] for part in self[1:]))
+        weight, age = (None if part is None else part[rows] for part in (self.weight, self.age))
+        return Piece(self.columns.take(rows), self.click[rows], self.conversion[rows], weight, age)
 
 
 Maturity: TypeAlias = Callable[[Piece], np.ndarray]

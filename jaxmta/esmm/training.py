@@ -1,7 +1,7 @@
 """One training step: any optax optimiser for the towers, and a row-sparse update for the embeddings."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -71,6 +71,7 @@ class Objective(NamedTuple):
         return loss(logits.ctr - jnp.log(self.kept), cvr, *labels) + self.inverse_propensity * debiasing
 
 
+_Loss: TypeAlias = Objective | Callable[[Logits, Batch], Array]
 _PLAIN = Objective()
 
 
@@ -111,7 +112,7 @@ def step(
     state: State,
     batch: Batch,
     embedding_rate: Float[ArrayLike, ""] = EMBEDDING_RATE,
-    objective: Objective | Callable[[Logits, Batch], Array] = _PLAIN,
+    objective: _Loss = _PLAIN,
     folding: Folding | None = None,
 ) -> tuple[State, Float[Array, ""]]:
     """The next state, and the batch's summed loss before the step.
@@ -124,9 +125,7 @@ def step(
     return update(optimizer, state, found, len(batch.click), embedding_rate), found.total
 
 
-def gradients(
-    model: ESMM, state: State, batch: Batch, objective: Callable[[Logits, Batch], Array], folding: Folding | None
-) -> Gradients:
+def gradients(model: ESMM, state: State, batch: Batch, objective: _Loss, folding: Folding | None) -> Gradients:
     """The half of a step that reads the rows, and that devices can share."""
     features, ids = (batch.features, None) if folding is None else split_features(folding, batch.features)
     indices: tuple[Any, ...] = lookups(features) if folding is None else (*lookups(features), folding.rows)

@@ -18,6 +18,9 @@ from benchmarks import join_esmm
 from jaxmta import DataError, FitWarning, combine, delay, esmm, features, simulate
 from jaxmta.esmm import regression
 from jaxmta.esmm.dataset import to_batch
+from tests.esmm.conftest import quick_compiling  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 LOG = simulate.delayed_impressions(30_000, mean_delay=6)  # the shapes of the benchmark's tiny size, and of the manual
 IS_NEW = np.arange(30_000) % 5 == 0

@@ -1,5 +1,6 @@
 """ESMM from four shards, with lists, thinning, several windows and a batch that 3 and 4 do not divide."""
 
+import jax
 import numpy as np
 import pytest
 
@@ -11,6 +12,14 @@ TOLERANCE, ACROSS_PROCESSES = {"rtol": 1e-4, "atol": 1e-6}, True
 
 
 def run(mesh, folder):
+    jax.config.update("jax_disable_most_optimizations", True)  # the programs do little work
+    try:
+        return fit_and_resume(mesh, folder)
+    finally:
+        jax.config.update("jax_disable_most_optimizations", False)
+
+
+def fit_and_resume(mesh, folder):
     table = simulate.impressions(5000, fields={"device": 3, "site": 300}, conversion_rate=0.3).table
     files = [folder / f"{number}.parquet" for number in range(4)]
     for path, shard in zip(files, table.sort("site").iter_slices(1400), strict=True):
