@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import importlib
 import os
-import warnings
+from collections.abc import Iterable
+from warnings import catch_warnings, simplefilter, warn_explicit
 
 import jinja2
 
@@ -22,7 +23,7 @@ _PAGES = {  # by family; each is imported when it is first needed, so that attri
 }
 
 
-def html(result: object, *, data: object = None, title: str | None = None) -> str:
+def html(result: object, *, data: object = None, title: str | None = None, warnings: Iterable[str] = ()) -> str:
     """The answer in plain words, how far to trust it, and the charts and tables. It loads nothing and has no script.
 
     Args:
@@ -30,30 +31,41 @@ def html(result: object, *, data: object = None, title: str | None = None) -> st
             paths. For a delay fit, clicks add their nowcast and delay curve. For an ESMM fit, labelled rows
             replace those of its validation.
         title: the heading, in place of the question that the result answers.
+        warnings: reasons for care of your own, listed once each after the result's, under how far to trust it.
     """
     if not isinstance(title, str | None):
         raise DataError(f"title={title!r} must be text.")
-    content = _describe(result, data)
+    added = [*warnings] if isinstance(warnings, Iterable) and not isinstance(warnings, str) else [warnings]
+    if not all(isinstance(one, str) for one in added):
+        raise DataError(f"warnings={warnings!r} must be a list of texts.")
+    content = _describe(result, data, added)
     return _template().render(page=content, title=title or content.question)
 
 
-def write(result: object, path: str | os.PathLike[str], *, data: object = None, title: str | None = None) -> None:
+def write(
+    result: object,
+    path: str | os.PathLike[str],
+    *,
+    data: object = None,
+    title: str | None = None,
+    warnings: Iterable[str] = (),
+) -> None:
     """Write `html` to exactly this path, in UTF-8. The file appears whole or not at all."""
     with atomic.writing(path) as file:
-        file.write(html(result, data=data, title=title).encode(errors="replace"))
+        file.write(html(result, data=data, title=title, warnings=warnings).encode(errors="replace"))
 
 
-def _describe(result: object, data: object) -> page.Page:
-    """The page, with any warning that `data` gives rise to."""
+def _describe(result: object, data: object, added: list[str]) -> page.Page:
+    """The page, with any warning that `data` gives rise to, and the caller's."""
     for kind in type(result).__mro__:
         for name in _PAGES.get(kind.__module__.removeprefix("jaxmta.").partition(".")[0], ()):
             importlib.import_module(f"jaxmta.report.pages.{name}")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", FitWarning)
+    with catch_warnings(record=True) as caught:
+        simplefilter("always", FitWarning)
         content = page.describe(result, data)
     for one in caught:
-        warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
-    new = page.warned(str(one.message) for one in caught if one.category is FitWarning)
+        warn_explicit(one.message, one.category, one.filename, one.lineno)
+    new = page.warned([*(str(one.message) for one in caught if one.category is FitWarning), *added])
     return dataclasses.replace(content, doubts=[*content.doubts, *(one for one in new if one not in content.doubts)])
 
 
