@@ -68,7 +68,8 @@ def train(model, batches):
             cvr_logit.register_hook(lambda gradient: gradient * float(stages.work["balance"]))
         ctr = (ctr_logit - np.log(stages.kept)).sigmoid()
         model.zero_grad()
-        (cross_entropy(ctr, clicked) + cross_entropy(ctr * cvr_logit.sigmoid(), converted)).backward()
+        mean = cross_entropy(ctr, clicked) + cross_entropy(ctr * cvr_logit.sigmoid(), converted)
+        (mean * (len(batch) / stages.batch_size)).backward()  # a short last batch counts for less
         for optimizer in (*model.optimizers, model.decay):
             optimizer.step()
     return model

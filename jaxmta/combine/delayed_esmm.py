@@ -56,7 +56,7 @@ def esmm_with_delay(impressions: YoungImpressions, *, delays: delay.Fit | None =
         options["validation"] = dataclasses.replace(given, maturity=_maturity(delays, given))
     fit = esmm.fit(dataclasses.replace(impressions, maturity=_maturity(delays, impressions)), **options)
     warnings = tuple(dict.fromkeys([*fit.warnings, *delays.warnings]))
-    return DelayedEsmm(**vars(fit) | {"warnings": warnings}, delays=delays)
+    return DelayedEsmm(**vars(dataclasses.replace(fit, warnings=warnings)), delays=delays)
 
 
 def _counted_once(clicks: delay.Clicks, mesh: processes.Mesh) -> delay.Clicks:

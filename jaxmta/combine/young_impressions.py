@@ -68,9 +68,8 @@ def read_impressions(
     log = impressions.collect(parts, fields, labels, follower.to_piece)
     clicks = follower.clicks()
     clicks = dataclasses.replace(clicks, warnings=pitfalls.check(clicks, shown, bought))
-    return YoungImpressions(
-        **vars(log) | {"warnings": log.warnings + clicks.warnings}, clicks=clicks, left_out=follower.left_out
-    )
+    log = dataclasses.replace(log, warnings=log.warnings + clicks.warnings)
+    return YoungImpressions(**vars(log), clicks=clicks, left_out=follower.left_out)
 
 
 def without_lists(columns: features.Columns) -> features.Columns:
