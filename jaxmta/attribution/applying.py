@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from jaxmta.attribution.credit import Credit
-from jaxmta.attribution.hashing import number
 from jaxmta.attribution.journeys import NO_TOUCH, Journeys, check_journeys
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Columns, Rows, Timeline, take_columns
 from jaxmta.attribution.splitting import Touches
 from jaxmta.errors import DataError
+from jaxmta.numbering import number
 
 
 def by_journey(credit: Credit, journeys: Journeys) -> pl.DataFrame:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxmta.attribution.hashing import number
 from jaxmta.attribution.paths import Paths
+from jaxmta.numbering import number
 
 
 class Chain(NamedTuple):

@@ -8,10 +8,10 @@ import polars as pl
 
 from jaxmta import tables
 from jaxmta.attribution.event_tables import JOURNEY, TOUCH
-from jaxmta.attribution.hashing import in_order, stable_order
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Clock, Columns, Rows, Timeline, Weights, with_user
 from jaxmta.attribution.shards import keys
+from jaxmta.numbering import in_order, stable_order
 
 
 class Cuts(NamedTuple):

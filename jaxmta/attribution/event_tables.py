@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables, threads
-from jaxmta.attribution.hashing import number
 from jaxmta.attribution.journeys import NO_VALUE
 from jaxmta.attribution.rows import Clock
 from jaxmta.attribution.shards import Dealt
 from jaxmta.errors import DataError
+from jaxmta.numbering import number
 
 PIECE_ROWS = 2**19
 _NO_ID = (*NO_VALUE, "undefined", "unknown", "Unknown", "(not set)", "00000000-0000-0000-0000-000000000000")

@@ -1,14 +1,12 @@
-"""Sorting and numbering whole numbers, and finding rows by 64-bit hash."""
+"""Finding rows by 64-bit hash."""
 
 import dataclasses
 from functools import cached_property
 
 import numpy as np
 
-from jaxmta import threads
+from jaxmta.numbering import in_order
 from jaxmta.records import record
-
-CACHED_CELLS = 2**16  # how many numbers to work on at a time, for them to stay in a core's cache
 
 
 def scramble(numbers: np.ndarray) -> np.ndarray:
@@ -18,52 +16,6 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
     return bits ^ (bits >> np.uint64(31))
-
-
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """A stable argsort of keys that are not negative."""
-    return in_order(keys)[0]
-
-
-def in_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`stable_order`, and the keys in that order.
-
-    Sorting values is several times faster than sorting indices, so each key's low bits give way to its index.
-    That leaves little out of order, if anything, and a merge sort mends it in one pass.
-    """
-    index_bits, spare = len(keys).bit_length(), 64 - int(keys.max(initial=1)).bit_length()
-    packed = keys.astype(np.uint64)
-    packed >>= np.uint64(max(index_bits - spare, 0))
-    packed <<= np.uint64(index_bits)
-    packed |= np.arange(len(keys), dtype=np.uint64)
-    packed.sort()
-    packed &= np.uint64(2**index_bits - 1)
-    ordered = keys.take(order := packed.view(np.int64))
-    if (ordered[1:] >= ordered[:-1]).all():
-        return order, ordered
-    mended = np.argsort(ordered, stable=True)
-    return order.take(mended), ordered.take(mended)
-
-
-def number(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where one example of each distinct code is, and each code's rank among them. No code is negative."""
-    largest = int(codes.max(initial=0))
-    rank = np.empty(len(codes), np.int32 if len(codes) < 2**31 else np.int64)
-    if largest > 4 * len(codes):
-        order, ordered = in_order(codes)
-        new = np.append(True, ordered[1:] != ordered[:-1])
-        rank[order] = np.cumulative_sum(new[1:], dtype=rank.dtype, include_initial=True)
-        return order[new], rank
-    example, numbers = np.full(largest + 1, -1, rank.dtype), range(len(codes))
-    runs = [slice(first, first + 4 * CACHED_CELLS) for first in numbers[:: 4 * CACHED_CELLS]]
-    threads.each(
-        lambda run: example.put(codes[run], np.arange(run.start, numbers[run].stop, dtype=rank.dtype)),
-        runs,
-        "Numbering",
-    )
-    ranks = np.cumsum(example >= 0, dtype=rank.dtype) - 1
-    threads.each(lambda run: ranks.take(codes[run], out=rank[run], mode="clip"), runs, "Numbering")
-    return example[example >= 0].astype(np.int64), rank
 
 
 @record("attribution.Index")

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from jaxmta.attribution.chain import runs
-from jaxmta.attribution.hashing import number
 from jaxmta.attribution.journeys import Journeys, require
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.rows import Weights, by_outcome
 from jaxmta.errors import check_count
+from jaxmta.numbering import number
 
 _CLEAR_GAIN = 3.0  # in log likelihood: the held-out journeys are 20 times as likely
 

@@ -14,8 +14,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxmta import padding
-from jaxmta.attribution.hashing import number, scramble
+from jaxmta.attribution.hashing import scramble
 from jaxmta.attribution.paths import Paths
+from jaxmta.numbering import number
 
 _CHANNELS_A_GROUP = 10
 _MOST_GROUPS = 8

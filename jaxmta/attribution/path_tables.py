@@ -58,7 +58,7 @@ def read_paths(
 
 
 def read_weights(
-    table: tables.Table, conversions: str | None, nulls: str | None, value: str | None
+    table: tables.Table, conversions: str | None, nulls: str | None, value: str | None, *, of_users: bool = False
 ) -> tuple[Weights, dict[str, int]]:
     """Each row's weights, where an empty cell is 0, and counts for the summary."""
 
@@ -73,9 +73,9 @@ def read_weights(
     empty = Weights(*map(np.isnan, weights))
     for weight, cells in zip(weights, empty, strict=True):
         weight[cells] = 0
-    if nulls is None and np.isin(weights.conversions, (0, 1)).all():  # A row is one journey.
-        weights = weights._replace(nulls=1 - weights.conversions)
     unsold = weights.conversions == 0
+    if nulls is None and (of_users or np.isin(weights.conversions, (0, 1)).all()):  # A row is one journey.
+        weights = weights._replace(nulls=unsold.astype(float))
     idle = unsold & (weights.nulls == 0)
     if conversions is not None:
         table.refuse(idle & empty.conversions, conversions, "is empty", "Count the path's journeys, or remove the row.")

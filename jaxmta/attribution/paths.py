@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from jaxmta import threads
-from jaxmta.attribution.hashing import CACHED_CELLS, number, scramble
+from jaxmta.attribution.hashing import scramble
+from jaxmta.numbering import CACHED_CELLS, number, runs_from
 from jaxmta.records import record
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Paths:
     @property
     def positions(self) -> np.ndarray:
         """Each entry's place in its list, from 0."""
-        return _counting(np.zeros(len(self), np.int64), self.lengths)
+        return runs_from(np.zeros(len(self), np.int64), self.lengths)
 
     @property
     def is_last(self) -> np.ndarray:
@@ -116,7 +117,7 @@ class Paths:
 
     def entries(self, lists: np.ndarray) -> np.ndarray:
         """The indices of these lists' entries."""
-        return _counting(self.offsets.take(lists), self.lengths.take(lists))
+        return runs_from(self.offsets.take(lists), self.lengths.take(lists))
 
     def span(self, lists: slice) -> slice:
         """The entries of a run of lists."""
@@ -220,13 +221,3 @@ class Paths:
 def is_everything(rows: np.ndarray, size: int) -> bool:
     """Whether taking these rows would only make a copy."""
     return len(rows) == size and bool((rows[1:] > rows[:-1]).all())
-
-
-def _counting(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Runs of consecutive numbers, one after another, as a running sum of the steps between them."""
-    if not lengths.all():
-        firsts, lengths = firsts[lengths > 0], lengths[lengths > 0]
-    starts = np.cumulative_sum(lengths, include_initial=True)
-    steps = np.ones(starts[-1], np.int64)
-    steps[starts[:-1]] = firsts - np.append(0, (firsts + lengths - 1)[:-1])
-    return np.cumsum(steps, out=steps)

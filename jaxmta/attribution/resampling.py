@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from jaxmta import processes, threads
-from jaxmta.attribution.hashing import CACHED_CELLS, number
 from jaxmta.attribution.journeys import Journeys
 from jaxmta.attribution.paths import Paths, is_everything
 from jaxmta.attribution.rows import Weights
 from jaxmta.errors import DataError, check_count
 from jaxmta.keys import Key, generator
+from jaxmta.numbering import CACHED_CELLS, number
 from jaxmta.processes import Mesh
 
 if TYPE_CHECKING:

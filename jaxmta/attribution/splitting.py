@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from jaxmta.attribution.hashing import CACHED_CELLS, number
 from jaxmta.attribution.journeys import Journeys, places
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.resampling import Resamples
 from jaxmta.attribution.rows import Weights
 from jaxmta.errors import warn
+from jaxmta.numbering import CACHED_CELLS, number
 from jaxmta.records import record
 
 Scores = Callable[[Paths, slice], np.ndarray]

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables
-from jaxmta.attribution.hashing import number
 from jaxmta.attribution.journeys import Journeys, check_journeys
 from jaxmta.attribution.rows import Weights
 from jaxmta.errors import check_count
+from jaxmta.numbering import number
 
 
 def top_paths(journeys: Journeys, count: int = 10) -> pl.DataFrame:

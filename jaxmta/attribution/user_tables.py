@@ -44,11 +44,8 @@ def read_users(
         raise DataError("channels is empty. Name a column for each channel.")
     named = [name for name in (conversions, nulls, None if value == conversions else value, user) if name is not None]
     table = tables.read(source, tables.names([*names, *named], "read_users") + kept, **options)
-    weights, counts = read_weights(table, conversions, nulls, value)
-    if nulls is None:
-        weights = weights._replace(nulls=(weights.conversions == 0).astype(float))
+    weights, counts = read_weights(table, conversions, nulls, value, of_users=True)
     details = {name: table.given(name) for name in kept}
-    counts |= {"rows_without_journeys": int((weights.journeys == 0).sum())}
     rows = Rows(_paths(table, names), weights, details if user is None else with_user(table.ids(user), details))
     return pitfalls.checked(assemble(names, rows, counts, has_value=value is not None, ordered=False))
 

@@ -3,9 +3,10 @@
 from jaxmta.delay.backtesting import backtest
 from jaxmta.delay.clicks import Clicks
 from jaxmta.delay.counts import read_counts
+from jaxmta.delay.curves import curve
 from jaxmta.delay.distributions import Distribution, Exponential, Mixture, Piecewise, Staged, Weibull
+from jaxmta.delay.effects import coefficients
 from jaxmta.delay.fitting import fit
-from jaxmta.delay.inspecting import coefficients, curve
 from jaxmta.delay.likelihood import converts_between, log_likelihood, mean_delay, will_convert
 from jaxmta.delay.linear import Weights, scores
 from jaxmta.delay.nowcasting import nowcast

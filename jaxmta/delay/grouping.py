@@ -11,6 +11,7 @@ from jaxmta.delay.clicks import Clicks
 from jaxmta.errors import DataError, check_choice
 from jaxmta.features.columns import EMPTY
 from jaxmta.features.fields import Names
+from jaxmta.numbering import number
 from jaxmta.tables.headers import canonical
 from jaxmta.tables.times import unit_length
 
@@ -37,17 +38,10 @@ def split(clicks: Clicks, by: Names, period: Period, taken: Collection[str]) -> 
     places = np.zeros(len(clicks), np.int64)
     for levels, codes in columns.values():
         ranks = levels.arg_sort(nulls_last=True).arg_sort().to_numpy()
-        places = _compact(places * len(levels) + ranks[codes])
+        places = number(places * len(levels) + ranks[codes])[1].astype(np.int64)
     examples = np.zeros(places.max() + 1, np.int64)
     examples[places] = np.arange(len(places))
     return pl.DataFrame({name: levels.gather(codes[examples]) for name, (levels, codes) in columns.items()}), places
-
-
-def _compact(keys: np.ndarray) -> np.ndarray:
-    """Each key's rank among the distinct ones."""
-    if keys.max() > 4 * len(keys):
-        return np.unique(keys, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
 
 
 def _dates(clicks: Clicks, period: str) -> tuple[pl.Series, np.ndarray]:

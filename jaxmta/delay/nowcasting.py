@@ -22,7 +22,6 @@ from jaxmta.tables import DAY
 COLUMNS = ("clicks", "observed", "expected", "low", "high", "cost", "cpa", "cpa_low", "cpa_high")
 
 _ROWS_AT_ONCE = 262_144
-_CERTAIN = 40.0  # a logit
 _FEW = 10  # conversions
 _TAILS = (0.05, 0.95)
 _DOUBT = 0.5  # the standard deviation of a number that rests on the tail's shape alone, as a share of it
@@ -128,7 +127,7 @@ def outlook(
     days = clicks.clicked // DAY - clicks.clicked.min() // DAY
     level = levels.Levels(*np.zeros((2, days.max() + 1)))
     if day_levels:
-        due = fit.scorer.converts_between(np.full(len(clicks), _CERTAIN), log_rate, 0.0, age)
+        due = fit.scorer.share_within(log_rate, age)
         level = levels.estimate(days, logit, due, clicks.converted, clicks.weight)
         logit = level.of_pending(days, logit, due)
 

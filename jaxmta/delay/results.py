@@ -61,9 +61,10 @@ class Fit:
 
     def __repr__(self) -> str:
         clicks, seen = self.counts["clicks"], self.counts["converted"]
+        horizon = "in the end" if self.stamps.window is None else "within the window"
         summary = (
             f"Delayed feedback on {clicks:,} clicks: {seen / clicks:.2%} converted so far, "
-            f"{self.final_rate:.2%} +- {self.final_rate_error:.2%} in the end\n"
+            f"{self.final_rate:.2%} +- {self.final_rate_error:.2%} (one standard error) {horizon}\n"
             f"Delays: {self.distribution}. {self.method} {'converged' if self.converged else 'stopped'} "
             f"after {self.steps} steps, at penalty {self.penalty:.3g} and loss {self.loss:.5g}"
         )

@@ -19,6 +19,7 @@ from jaxmta.delay.linear import Weights
 
 BLOCK = 4096
 
+_CERTAIN = 40.0  # the logit of a click that converts for sure
 _FEW = 32  # a block for the few rows of an online request
 
 
@@ -40,6 +41,10 @@ class Scorer:
         spread = (np.broadcast_to(time, logit.shape) for time in times)
         function = functools.partial(for_small_arrays(_converts_between), *self._delays)
         return _in_blocks(function, logit, log_rate, *spread)
+
+    def share_within(self, log_rate: np.ndarray, age: ArrayLike) -> np.ndarray:
+        """The share of each row's delays that are shorter than its age."""
+        return self.converts_between(np.full(len(log_rate), _CERTAIN), log_rate, 0.0, age)
 
     def with_gradients(self, function: Callable[..., jax.Array], *columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         compiled = for_small_arrays(objective.with_gradients, static_argnums=(0,))

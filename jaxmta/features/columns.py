@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables, threads
-from jaxmta.features.encoded import spans
 from jaxmta.features.fields import Fields
+from jaxmta.numbering import runs_from
 from jaxmta.tables.cells import distinct
 from jaxmta.tables.lists import Items
 
 EMPTY = ""
-_BETWEEN_CROSSED = "\x1f"
+BETWEEN_CROSSED = "\x1f"
 
 
 class Categories(NamedTuple):
@@ -54,7 +54,7 @@ class Lists(NamedTuple):
         return self if count is None else self._ending_at(np.cumsum(self.lengths), np.minimum(self.lengths, count))
 
     def _ending_at(self, ends: np.ndarray, lengths: np.ndarray) -> "Lists":
-        return Lists(self.items.take(spans(ends - lengths, lengths)), lengths)
+        return Lists(self.items.take(runs_from(ends - lengths, lengths)), lengths)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -125,7 +125,7 @@ def _cross(first: Categories, second: Categories) -> Categories:
     width = len(second.levels)
     pairs, codes = distinct(pl.Series(first.codes.astype(np.int64) * width + second.codes))
     return Categories(
-        first.levels.gather(pairs // width) + _BETWEEN_CROSSED + second.levels.gather(pairs % width), codes
+        first.levels.gather(pairs // width) + BETWEEN_CROSSED + second.levels.gather(pairs % width), codes
     )
 
 

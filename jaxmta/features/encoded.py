@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from jaxmta.numbering import runs_from
+
 
 class Encoded(NamedTuple):
     """Features as arrays. Every index is a row of one table, which all fields share.
@@ -29,7 +31,7 @@ class Encoded(NamedTuple):
         if self.items is None:
             return Encoded(indices, numbers)
         counts = self.item_counts()
-        places = spans((np.cumsum(counts) - counts)[rows], counts[rows])
+        places = runs_from((np.cumsum(counts) - counts)[rows], counts[rows])
         return Encoded(indices, numbers, self.items[places], self.lengths.take(rows, axis=0))
 
     def cut(self, edges: Sequence[int] | np.ndarray) -> "list[Encoded]":
@@ -64,8 +66,3 @@ class Encoded(NamedTuple):
         shares = np.repeat(np.float32(1) / np.maximum(lengths, 1, dtype=np.float32), lengths)
         ends = np.append(0, np.cumsum(lengths))
         return sparse.csr_array((shares, self.items[: len(shares)], ends), shape=(len(lengths), size))
-
-
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges of these starts and lengths, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

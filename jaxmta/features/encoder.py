@@ -9,10 +9,11 @@ import numpy as np
 from jaxmta import tables, threads
 from jaxmta.errors import warn
 from jaxmta.features.columns import Columns, Lists, read
-from jaxmta.features.encoded import Encoded, spans
+from jaxmta.features.encoded import Encoded
 from jaxmta.features.fields import Fields
 from jaxmta.features.scale import Bins, Scale
 from jaxmta.features.vocabulary import Vocabulary
+from jaxmta.numbering import runs_from
 from jaxmta.records import record
 
 _ENOUGH_ROWS = 100
@@ -106,7 +107,7 @@ class Encoder:
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
         items = np.empty(lengths.sum(), np.int32)
         for vocabulary, column, start, offset in zip(self.list_vocabularies, lists, starts.T, offsets, strict=False):
-            items[spans(start, column.lengths)] = vocabulary.rows(column.items, offset)
+            items[runs_from(start, column.lengths)] = vocabulary.rows(column.items, offset)
         return items, lengths.astype(np.int32)
 
     def _counts_by_field(self) -> list[np.ndarray]:

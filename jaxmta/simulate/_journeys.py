@@ -4,10 +4,11 @@ import dataclasses
 
 import numpy as np
 import polars as pl
-from scipy import optimize, special
+from scipy import special
 
 from jaxmta.errors import check_count, check_number
 from jaxmta.keys import Key, generator
+from jaxmta.metrics import calibrating_shift
 
 _NAMES = ("Search", "Social", "Display", "Email", "Video", "Affiliate", "Referral", "Audio")
 _AUDIENCES = 4
@@ -63,7 +64,7 @@ def journeys(
     holder, held = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], channels)
     intent = rng.standard_normal(size) if retargeting else np.zeros(size)
     lift = np.bincount(holder, coefficient[held], size) + intent
-    intercept = optimize.brentq(lambda b: special.expit(b + lift).mean() - conversion_rate, -1e5, 20)
+    intercept = calibrating_shift(lift, conversion_rate)
     logit = intercept + lift
     loss = special.expit(logit[holder]) - special.expit(logit[holder] - coefficient[held])
     incremental = np.bincount(held, loss, channels)

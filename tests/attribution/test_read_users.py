@@ -35,3 +35,9 @@ def test_no_order_is_made_up(needs_order):
 def test_what_is_not_a_count_is_refused(cell):
     with pytest.raises(DataError, match=r"'TV'.*row 2"):
         read(USERS | {"TV": [1.0, float(cell), 1.0]})
+
+
+def test_an_empty_count_is_a_user_who_did_not_buy_though_another_bought_twice():
+    users = {"A": [1, 1, 0], "B": [0, 1, 1], "orders": [2, None, 1]}
+    summary = attribution.read_users(users, channels=["A", "B"], conversions="orders").summary
+    assert (summary["conversions"], summary["nulls"]) == (3, 1)
