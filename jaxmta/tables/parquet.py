@@ -14,7 +14,7 @@ from jaxmta.tables import frames, limits
 from jaxmta.tables.headers import Wanted
 from jaxmta.tables.sheets import Place, Sheet, spans
 
-_BATCH_ROWS = 2**16
+_BATCH_ROWS = 2**19
 
 
 def read(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[Sheet]:
@@ -26,12 +26,12 @@ def read(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[S
             raise _Damaged
         limits.check(height, limits.ROWS, "rows", path.name, "Split it into several files.")
         limits.check(min(height, size or height) * len(columns), limits.CELLS, "cells to read", path.name)
-        batches = _batches(file, columns, start * (size or 0))
+        batches = _batches(file, columns, start * (size or 0), min(size or _BATCH_ROWS, _BATCH_ROWS))
         rows: list[pl.DataFrame] = []
         for span in spans(height, size)[start:] if height else []:
             while sum(map(len, rows)) < span.stop - span.start:
                 rows.append(next(batches))
-            held = pl.concat(rows)
+            held = pl.concat([part for part in rows if len(part)])
             rows = [held[span.stop - span.start :]]
             place = Place(span.start, span.start == 0, span.stop == height)
             yield frames.read(held[: span.stop - span.start], wanted, path.name, place)
@@ -50,12 +50,12 @@ class _Damaged(Exception):
     """A file whose counts of rows do not agree."""
 
 
-def _batches(file: pq.ParquetFile, columns: list[str], first: int) -> Iterator[pl.DataFrame]:
-    """The rows from number `first` on."""
+def _batches(file: pq.ParquetFile, columns: list[str], first: int, size: int) -> Iterator[pl.DataFrame]:
+    """The rows from number `first` on, `size` at a time."""
     heights = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
     passed = int(np.searchsorted(np.cumsum(heights), first, side="right"))
     first -= sum(heights[:passed])
-    for batch in file.iter_batches(_BATCH_ROWS, range(passed, len(heights)), columns):
+    for batch in file.iter_batches(size, range(passed, len(heights)), columns):
         batch.validate(full=True)
         yield pl.DataFrame(batch)[first:]
         first = max(first - len(batch), 0)
