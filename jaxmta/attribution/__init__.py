@@ -2,6 +2,7 @@
 
 Read journeys with `read_events`, `read_paths` or `read_users`, pass them to a method or to `compare`, and call
 `table()` on the result. JAX loads only for bagged regression and its core, `fit_bags`, so the rest starts at once.
+`NO_TOUCH` is the name that tables give, in place of a channel, to conversions that followed no touch.
 """
 
 import importlib
@@ -18,7 +19,7 @@ from jaxmta.attribution.credit import Credit
 from jaxmta.attribution.editing import group_channels, group_rare, merge_repeats, skip_channels
 from jaxmta.attribution.effects import removal_effects
 from jaxmta.attribution.events import read_events
-from jaxmta.attribution.journeys import Journeys
+from jaxmta.attribution.journeys import NO_TOUCH, Journeys
 from jaxmta.attribution.orders import markov_orders
 from jaxmta.attribution.path_tables import read_paths
 from jaxmta.attribution.rules import first_touch, last_touch, linear, position_based, time_decay
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from jaxmta.attribution.bags import Anchor, BagFits, fit_bags
 
 __all__ = [
+    "NO_TOUCH",
     "Anchor",
     "BagFits",
     "BaggedCredit",

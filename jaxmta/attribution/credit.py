@@ -9,7 +9,7 @@ import polars as pl
 from jaxmta.attribution.journeys import NO_TOUCH, Journeys
 from jaxmta.attribution.paths import Paths
 from jaxmta.attribution.splitting import Splitter
-from jaxmta.errors import warn
+from jaxmta.errors import DataError, warn
 from jaxmta.records import record
 
 INTERVAL = (0.05, 0.95)
@@ -76,6 +76,12 @@ class Credit:
         frame = pl.DataFrame(columns | self._intervals() | evidence).cast({"value": pl.Float64})
         touched = frame[:-1].sort("conversions", descending=True, maintain_order=True)
         return pl.concat([touched, frame[-1]]) if self.no_touch[0] else touched
+
+    def check_source(self, journeys: Journeys) -> None:
+        """Refuse journeys whose channels or number of conversions show that this credit was not made from them."""
+        converted = self.conversions.sum() + self.no_touch[0]
+        if self.channels != journeys.channels or not np.isclose(converted, journeys.weights.conversions.sum()):
+            raise DataError("this credit is of other journeys. Pass the journeys that the method was given.")
 
     @property
     def resampled_shares(self) -> np.ndarray | None:

@@ -119,9 +119,7 @@ def line_up(
     check_choice("of", of, ("value", "conversions"))
     if of == "value" and not journeys.has_value:
         raise DataError("these journeys have no values. Read them with value, or pass of='conversions'.")
-    converted = credit.conversions.sum() + credit.no_touch[0]
-    if credit.channels != journeys.channels or not np.isclose(converted, journeys.weights.conversions.sum()):
-        raise DataError("this credit is of other journeys. Pass the journeys that the method was given.")
+    credit.check_source(journeys)
     found = matching.match(fit.data.paid_names, credit.channels, channels)
     return Sides(fit, credit, journeys, of, found, overlap.periods(fit, journeys, start, end, dated_by), dated_by)
 

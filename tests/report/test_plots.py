@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 from jaxmta import DataError, attribution, budget, delay, esmm, mmm, report
+from jaxmta.report.plots import rows
 
 
 def names(ax):
@@ -202,6 +203,12 @@ def test_carryover_is_drawn_to_one_scale_with_the_longest_first(make_fit, odd, a
     assert_allclose(ax.lines[0].get_xdata(), 7 * np.arange(8))
 
 
+def test_carryover_keeps_the_channels_with_the_most_spend(known_fit, monkeypatch, ax):
+    monkeypatch.setattr(rows, "MOST", 2)
+    report.plot_carryover(known_fit({name: np.tile([n, 3.0 * n], 30) for n, name in enumerate("abc", 1)}), ax)
+    assert sorted(names(ax)) == ["b", "c"] and ax.get_xlabel().endswith("(the 2 largest of 3 channels)")
+
+
 def test_a_plan_and_its_frontier(plan, ax):
     current, planned = report.plot_plan(plan, ax).containers
     table = plan.table().sort("spend", descending=True)
@@ -211,7 +218,11 @@ def test_a_plan_and_its_frontier(plan, ax):
     ax, frontier = report.plot_frontier(plan, Figure().add_subplot()), budget.frontier_around(plan)
     assert_allclose(ax.lines[0].get_xydata(), frontier["total", "incremental"])
     assert_allclose(outline(ax.collections[0]), frontier["low", "high"])
-    assert ax.lines[-1].get_xdata()[0] == 1300
+    assert ax.lines[-1].get_xdata()[0] == 1300 and "Not settled" not in key(ax)
+
+    ax = report.plot_frontier(frontier.with_columns(converged=pl.col("total") != 1300), Figure().add_subplot())
+    assert np.isnan(ax.lines[0].get_ydata()).tolist() == (frontier["total"] == 1300).to_list()
+    assert ax.lines[-1].get_xdata().tolist() == [1300] and key(ax)[-1] == "Not settled"
 
 
 @pytest.mark.parametrize("name", [name for name in report.__all__ if name.startswith("plot_")])

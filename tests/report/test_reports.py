@@ -12,7 +12,20 @@ import polars as pl
 import pytest
 
 import jaxmta
-from jaxmta import DataError, FitWarning, attribution, budget, combine, delay, esmm, mmm, report, simulate, tables
+from jaxmta import (
+    DataError,
+    FitWarning,
+    attribution,
+    budget,
+    combine,
+    delay,
+    esmm,
+    features,
+    mmm,
+    report,
+    simulate,
+    tables,
+)
 
 NUMBER = r"(-?\d[\d,]*\.?\d*(?: [mb]illion)?)"
 
@@ -70,6 +83,26 @@ def test_a_comparison_follows_shapley_and_not_the_majority(read, journeys, odd):
     assert ["c", "∞", "∞"] in [row[:3] for row in page.rows]
 
 
+def test_a_comparison_of_one_method_is_its_own_page_with_costs(read, journeys, odd):
+    one = {"methods": {"markov": attribution.markov}, "resamples": 0}
+    comparison = attribution.compare(journeys, cost={odd: 6000, "c": 50}, **one)
+    page, own = read(comparison, data=journeys), comparison.credits["markov"].table().filter(channel="c")
+    assert "Where journeys go next" in page.text["charts"] and "side by side" not in page.text["head"]
+    (found,) = (row for row in page.rows if row[:2] == ["c", "50"])
+    assert numbers("# #", " ".join(found[2:])) == pytest.approx(
+        [50 / own["conversions"][0], own["value"][0] / 50], abs=0.051
+    )
+    assert "costs least in “c”" in page.text["answer"] and "The top paths" in page.text["tables"]
+    assert read(attribution.compare(journeys, **one)).text == read(comparison.credits["markov"]).text
+
+
+def test_the_caller_s_warnings_are_listed_once(read, journeys):
+    credit = dataclasses.replace(attribution.linear(journeys), warnings=("ids look shared.",))
+    trust = read(credit, warnings=["ids look shared.", "the <b>export</b> is late."]).text["trust"]
+    assert trust.count("Ids look shared.") == 1 and "The <b>export</b> is late." in trust
+    assert "with care" in read(attribution.linear(journeys), warnings=["it is late."]).text["trust"]
+
+
 def test_stability(read, journeys):
     result = attribution.stability(attribution.probabilistic, journeys, repeats=5, size=500)
     page = read(result, drawn=True)
@@ -107,6 +140,23 @@ def test_a_window_is_named_as_it_was_given_and_no_conversions_give_no_figure(rea
     assert "within the window of 7 days" in read(dataclasses.replace(delay_fit, stamps=by_date)).text["answer"]
     none = dataclasses.replace(delay_fit, counts=delay_fit.counts | {"converted": 0})
     assert read(none).text["answer"] == "No click had converted, so the model cannot tell how many will."
+
+
+def test_numeric_features_are_said_to_be_left_out_of_the_effects(read, delay_fit, monkeypatch):
+    effects, encoder = delay.coefficients(delay_fit), delay_fit.encoder
+    monkeypatch.setattr(delay, "coefficients", lambda _: effects)
+    numeric = dataclasses.replace(encoder, fields=features.Fields(categorical=("campaign",), numeric=("price",)))
+    page = read(dataclasses.replace(delay_fit, encoder=numeric)).text
+    assert all("uses “price”, but" in page[section] for section in ("trust", "tables"))
+    assert "numeric" not in read(delay_fit).text["tables"]
+
+
+def test_weights_do_not_hide_how_few_the_conversions_are(read, esmm_fit):
+    scores = esmm_fit.validation.with_columns(pl.col("observed", "predicted") * 1000)
+    fit = dataclasses.replace(esmm_fit, validation=scores, labels=esmm_fit.labels._replace(weight="w"))
+    count = esmm_fit.validation["observed"][2]
+    assert numbers("hold about # conversions before weighting", read(fit).text["trust"]) == [count]
+    assert numbers("hold # conversions, too few", read(esmm_fit).text["trust"]) == [count]
 
 
 def test_esmm_is_scored_on_its_validation_rows_or_on_those_given(read, esmm_fit, impressions, delay_fit):
@@ -215,7 +265,7 @@ def test_a_validation(read, fit):
     assert "far fewer of the outcomes" in page.text["trust"]
 
 
-def test_the_joins_of_attribution_and_media_mix(read, fit, paths, odd):
+def test_the_joins_of_attribution_and_media_mix(read, fit, paths, odd, monkeypatch):
     journeys = paths((odd, 5000, 0), ("_b", 1000, 0), ("Email", 500, 0))
     given = fit, attribution.linear(journeys), journeys
     span = {"of": "conversions", "start": "2022-02-21", "end": "2023-02-20"}
@@ -224,8 +274,12 @@ def test_the_joins_of_attribution_and_media_mix(read, fit, paths, odd):
     assert f"higher return than the media mix to “{odd}”" in answer and "Only attribution measures “Email”" in answer
 
     added = mmm.roas(fit).sort("incremental").row(-1, named=True)
-    answer = read(combine.campaign_roas(*given, **span), drawn=True).text["answer"]
+    answer = read(campaigns := combine.campaign_roas(*given, **span), drawn=True).text["answer"]
     assert numbers(f"“{added['channel']}”, added the most: an estimated #", answer) == rounded(added["incremental"])
+
+    table = campaigns.table().with_columns(roas=pl.when(pl.col("channel") == odd).then(2.0))
+    monkeypatch.setattr(combine.CampaignRoas, "table", lambda _: table)
+    assert "Not drawn, for want of a cost: “_b”." in read(campaigns).text["charts"]
 
 
 def test_a_large_result_is_cut_with_a_note_and_stays_small(read, paths):
@@ -263,6 +317,8 @@ def test_what_has_no_report_is_refused_and_the_old_file_is_kept(journeys, paths,
         (journeys, {}, "a Journeys has no report"),
         (credit.table(), {}, "a DataFrame has no report"),
         (credit, {"data": paths(("other", 1))}, "must be the journeys"),
+        (credit, {"data": journeys + journeys}, "of other journeys"),
+        (credit, {"warnings": [3]}, "must be a list of texts"),
         (credit, {"title": 3}, "must be text"),
         (delay_fit, {"data": journeys}, "must be the result of delay.read"),
         (fit, {"data": journeys}, "needs no data"),

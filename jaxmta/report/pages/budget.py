@@ -39,6 +39,8 @@ def _plan(plan: budget.Plan, data: object) -> Page:
         caption = (
             "What the best plan would add at other totals, under the same rules. Where it flattens, more adds little."
         )
+        if not frontier["converged"].all():
+            caption += " At a cross the search did not settle, so a better plan may exist."
         charts.append(Chart("What another budget would do", caption, partial(draw_frontier, frontier, plan)))
     return Page(
         question="Where should the next budget go?",

@@ -102,6 +102,8 @@ def _campaigns(result: combine.CampaignRoas, data: object) -> Page:
     ]
     caption = "The ranges hold the doubt about each channel’s total, and none about its split."
     added = result.unit.removesuffix(" per spend")
+    uncosted = measured.filter(pl.col("roas").is_null())["campaign"].to_list()
+    undrawn = f" Not drawn, for want of a cost: {named(uncosted)}." * (0 < len(uncosted) < len(measured))
     return Page(
         question="What did each campaign add?",
         about="Each channel’s effect by the media mix, shared among its campaigns by attribution.",
@@ -119,7 +121,8 @@ def _campaigns(result: combine.CampaignRoas, data: object) -> Page:
             market.NOT_AN_EXPERIMENT,
             _OWN_CHECKS,
         ],
-        charts=[Chart("By campaign", caption, partial(draw_campaigns, measured, result.unit))] * bool(len(measured)),
+        charts=[Chart("By campaign", caption + undrawn, partial(draw_campaigns, measured, result.unit))]
+        * bool(len(measured)),
         tables=[Table("By campaign", f"What was added is in {added}. {caption}", table, columns)],
     )
 

@@ -1,5 +1,6 @@
 """The report of several attribution methods. One of them leads, since a vote would go to the five similar rules."""
 
+import dataclasses
 from functools import partial
 
 import polars as pl
@@ -8,13 +9,13 @@ from jaxmta import attribution
 from jaxmta.report.page import CHANNEL, Chart, Column, Page, Table, describe
 from jaxmta.report.pages import journeys
 from jaxmta.report.plots.attribution import plot_credit
-from jaxmta.report.words import METHODS, about, counted, listed, percent, quoted, sentence
+from jaxmta.report.words import METHODS, about, listed, percent, quoted, sentence
 
 _PREFERRED = (*journeys.LEARNING, "linear")
 _MEASURES = {
     "share": ("Share of conversions", "Each column adds up to 100%."),
     "conversions": ("Conversions", "Each column shares out the same conversions."),
-    "cpa": ("Cost per credited conversion", "Lower is better. A channel with no cost given has none."),
+    "cpa": ("Cost per credited conversion", "A lower cost is better. A channel with no cost given has none."),
     "roas": ("Credited value for each 1 spent", "This ROAS counts all the value credited, not only what ads added."),
 }
 
@@ -22,12 +23,14 @@ _MEASURES = {
 @describe.register
 def _comparison(comparison: attribution.Comparison, data: object) -> Page:
     details, credits = comparison.details(), comparison.credits
+    if len(credits) == 1:
+        return _alone(comparison, details, data)
     kinds = {journeys.method(credit): name for name, credit in reversed(credits.items())}
     chosen = next((kinds[kind] for kind in _PREFERRED if kind in kinds), next(iter(credits)))
     credit, touched = credits[chosen], details.filter(journeys.TOUCHED)
     headline, *following = journeys.leaders(credit)
     figures = journeys.totals(credit)
-    if len(credits) > 1 and credit.conversions.any():
+    if credit.conversions.any():
         figures["average agreement between the methods"] = percent(
             comparison.stability()["agreement"].to_numpy().mean()
         )
@@ -35,7 +38,7 @@ def _comparison(comparison: attribution.Comparison, data: object) -> Page:
     caption = f"{marks}. Marks close together mean that the methods agree."
     return Page(
         question=journeys.QUESTION,
-        about=f"Attribution of {journeys.extent(credit)}, by {counted(len(credits), 'method')} side by side.",
+        about=f"Attribution of {journeys.extent(credit)}, by {len(credits):,} methods side by side.",
         answer=[
             f"By the {_name(chosen)} method, {headline[0].lower()}{headline[1:]}",
             " ".join([*following, *_cheapest(touched.filter(method=chosen))]),
@@ -46,20 +49,41 @@ def _comparison(comparison: attribution.Comparison, data: object) -> Page:
         usable=getattr(credit, "converged", True),
         doubts=journeys.doubts(credit, comparison.warnings),
         evidence=[
-            f"The {_name(chosen)} method {journeys.how(credit)}. "
-            + (
-                "It leads here because it learns from journeys that did not convert, and comes closest to the truth "
-                "on simulated markets."
-                if journeys.method(credit) in journeys.LEARNING
-                else "It mostly measures reach, and cannot tell an effective channel from a common one."
-            ),
+            f"The {_name(chosen)} method {journeys.how(credit)}.{_standing(credit)}",
             journeys.chance(credit),
             "Where the methods agree, the choice between them does not matter. They can still all be wrong together.",
         ],
         limits=[journeys.NOT_CAUSE, journeys.INTENT, journeys.UNSEEN],
         charts=[Chart("Credit by channel and method", caption, partial(plot_credit, details))],
-        tables=[*_measures(comparison, details), _methods(comparison), *journeys.paths(data, credit.channels)],
+        tables=[*_measures(comparison, details), _methods(comparison), *journeys.paths(data, credit)],
     )
+
+
+def _alone(comparison: attribution.Comparison, details: pl.DataFrame, data: object) -> Page:
+    """With nothing to compare, the method's own page, and what its credit cost."""
+    (credit,) = comparison.credits.values()
+    page = describe(credit, data)
+    shares, *paths = page.tables
+    known = [of for of in ("cpa", "roas") if of in details.columns and details[of].count()]
+    columns = [CHANNEL, Column("Cost", "cost"), *(Column(_MEASURES[of][0], of) for of in known)]
+    costs = Table("What the credit cost", " ".join(_MEASURES[of][1] for of in known), details, columns)
+    return dataclasses.replace(
+        page,
+        answer=[*page.answer, *_cheapest(details.filter(journeys.TOUCHED))],
+        doubts=journeys.doubts(credit, comparison.warnings),
+        tables=[shares, costs, *paths] if known else page.tables,
+    )
+
+
+def _standing(credit: attribution.Credit) -> str:
+    """What is known of the leading method's kind."""
+    if journeys.method(credit) in journeys.LEARNING:
+        return (
+            " It leads here because it learns from journeys that did not convert. On simulated markets, that brings "
+            "it closer to the truth than the rules and Markov chains."
+        )
+    reach = " It mostly measures reach, and cannot tell an effective channel from a common one."
+    return reach if journeys.measures_reach(credit) else ""
 
 
 def _name(method: str) -> str:

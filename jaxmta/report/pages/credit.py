@@ -37,7 +37,7 @@ def _credit(credit: attribution.Credit, data: object) -> Page:
         usable=getattr(credit, "converged", True),
         doubts=journeys.doubts(credit, credit.warnings),
         evidence=[f"The method {journeys.how(credit)}.", journeys.chance(credit)],
-        limits=[journeys.NOT_CAUSE, journeys.INTENT if method in journeys.LEARNING else _REACH, journeys.UNSEEN],
+        limits=[journeys.NOT_CAUSE, _REACH if journeys.measures_reach(credit) else journeys.INTENT, journeys.UNSEEN],
         charts=charts,
-        tables=[Table("Credit by channel", caption, table, _COLUMNS), *journeys.paths(data, credit.channels)],
+        tables=[Table("Credit by channel", caption, table, _COLUMNS), *journeys.paths(data, credit)],
     )

@@ -10,7 +10,7 @@ from jaxmta import delay, tables
 from jaxmta.errors import DataError
 from jaxmta.report.page import RANGE, Chart, Column, Page, Table, describe, warned
 from jaxmta.report.plots.delay import plot_delay, plot_nowcast
-from jaxmta.report.words import Range, about, counted, duration, exact, percent
+from jaxmta.report.words import Range, about, counted, duration, exact, named, percent
 
 _ERRORS_IN_90 = 1.645
 _MOST_DATES, _MOST_EFFECTS = 60, 30
@@ -39,7 +39,7 @@ def _fit(fit: delay.Fit, data: object) -> Page:
     return Page(
         question="How many of the clicks will still convert?",
         about=f"A delayed feedback model, fitted to {counted(fit.counts['clicks'], 'click')} and "
-        f"{counted(fit.counts['converted'], 'conversion')}.",
+        f"{counted(fit.counts['converted'], 'conversion')}. It counts the conversions that come {end}.",
         usable=fit.converged,
         doubts=warned([*fit.warnings, *(() if data is None else data.warnings)]),
         evidence=_evidence(fit),
@@ -80,7 +80,7 @@ def _from_clicks(fit: delay.Fit, clicks: delay.Clicks, end: str) -> dict[str, An
     more = Range(*(whole[name] - seen for name in ("expected", "low", "high")))
     answer = [
         f"The {counted(count, 'click')} have brought {counted(seen, 'conversion')} so far. Expect about "
-        f"{more.phrase('more')}.",
+        f"{more.phrase('more')} {end}.",
         f"That takes the conversion rate from {percent(seen / count, 3)} now to {percent(expected / count, 3)} {end}.",
     ]
     figures = {
@@ -115,7 +115,7 @@ def _from_clicks(fit: delay.Fit, clicks: delay.Clicks, end: str) -> dict[str, An
         "tables": [
             Table(
                 f"By {period}",
-                f"The latest {min(len(by_date), _MOST_DATES)}. Expected conversions include those seen.",
+                f"The latest {min(len(by_date), _MOST_DATES)}. Expected is the total {end}, with those seen.",
                 by_date.reverse().head(_MOST_DATES),
                 columns,
             ),
@@ -149,6 +149,17 @@ def _evidence(fit: delay.Fit) -> list[str]:
     return [
         watched + (beyond if fit.extrapolated >= 0.001 else "Almost no conversion is expected to take longer."),
         f"Delays are modelled as {_SHAPES.get(fit.distribution, fit.distribution)}{chosen}.",
+        *_numbers(fit),
+    ]
+
+
+def _numbers(fit: delay.Fit) -> list[str]:
+    """A number's bins hold only what its slope leaves, so to list them as its effect would mislead."""
+    if not (names := fit.encoder.fields.numeric):
+        return []
+    return [
+        f"The model uses {named(names)}, but this report lists no effects for numeric features. Each is a slope plus "
+        "a step for its range, and the fit’s table of coefficients has both."
     ]
 
 
@@ -166,16 +177,17 @@ def _effects(fit: delay.Fit) -> Table:
         Column("Value", "value", "text"),
         Column("Clicks", "clicks"),
         Column("Odds of converting", "logit_ratio", ends=("logit_low", "logit_high")),
-        Column(
-            "Speed of late conversions" if staged else "Speed", "log_rate_ratio", ends=("log_rate_low", "log_rate_high")
-        ),
+        Column("Arrival rate" + ", late on" * staged, "log_rate_ratio", ends=("log_rate_low", "log_rate_high")),
     ]
     values = clearest.filter(~pl.col("feature").is_in(fit.encoder.fields.numeric))
     cut = f" These are the clearest {_MOST_EFFECTS} of {len(values):,}." * (len(values) > _MOST_EFFECTS)
-    caption = f"As multiples of the average click’s, with all else equal: 2 is twice the odds, or twice as quick.{cut}"
+    caption = (
+        "As multiples of the average click’s, with all else equal. The arrival rate (hazard) is the chance that a "
+        "conversion still to come arrives in the next moment: above 1 is sooner, but 2 need not mean half the wait."
+    )
     return Table(
         "Which clicks convert more, and sooner",
-        caption,
+        " ".join([caption + cut, *_numbers(fit)]),
         values.head(_MOST_EFFECTS).sort("feature", -pl.col("logit")).with_columns(**ratios),
         columns,
     )

@@ -43,8 +43,9 @@ def _fit(fit: esmm.Fit, data: object) -> Page:
     }
     return Page(
         question="Would an impression be clicked, and convert?",
-        about=f"An entire-space model (ESMM), learnt from {counted(summary.impressions, 'impression')}, "
-        f"{counted(summary.clicks, 'click')} and {counted(summary.conversions, 'conversion')}.",
+        about=f"An entire-space model (ESMM), made from {counted(summary.impressions, 'impression')}, "
+        f"{counted(summary.clicks, 'click')} and {counted(summary.conversions, 'conversion')}, "
+        "counting any that were held out to judge it.",
         answer=[
             _ranking(both, click),
             f"On {rows}{', each counted by its weight,' * weighted} it predicted {exact(click['predicted'])} "
@@ -53,7 +54,7 @@ def _fit(fit: esmm.Fit, data: object) -> Page:
             *_spread(bins.filter(task="ctcvr")),
         ],
         figures=ranked,
-        doubts=[*warned(fit.warnings), *_doubts(click, both, weighted)],
+        doubts=[*warned(fit.warnings), *_few(click, converting, weighted), *_doubts(click, both, weighted)],
         evidence=[
             f"The scores come from {rows}, which also chose when to stop training. They flatter the model, above "
             "all in its totals if those rows were drawn at random. Rows from later dates are a fairer test."
@@ -110,13 +111,16 @@ def _spread(bins: pl.DataFrame) -> list[str]:
     ]
 
 
+def _few(click: dict[str, Any], converting: dict[str, Any], weighted: bool) -> list[Doubt]:
+    """Scores that rest on little. Weighted totals are turned back into rows by the clicked rows' mean weight."""
+    count = round(converting["rows"] * converting["observed"] / (click["observed"] or 1))
+    held = f"about {counted(count, 'conversion')} before weighting" if weighted else counted(count, "conversion")
+    return [Doubt(f"These rows hold {held}, too few for the scores to be firm.")] * (count < _FEW_CONVERSIONS)
+
+
 def _doubts(click: dict[str, Any], both: dict[str, Any], weighted: bool) -> list[Doubt]:
-    """Scores that rest on little, and totals that are off by a tenth and by over three times what chance explains."""
+    """Totals that are off by a tenth and by over three times what chance explains."""
     doubts = []
-    if both["observed"] < _FEW_CONVERSIONS and not weighted:
-        doubts.append(
-            Doubt(f"These rows hold {counted(both['observed'], 'conversion')}, too few for the scores to be firm.")
-        )
     for noun, row in (("clicks", click), ("conversions", both)):
         gap = abs(row["predicted"] - row["observed"])
         if row["observed"] and gap > max(0.1 * row["observed"], 0 if weighted else 3 * row["predicted"] ** 0.5):

@@ -15,7 +15,7 @@ NOT_CAUSE = (
 INTENT = "Channels that reach people who already mean to buy, such as retargeting and brand search, get too much."
 UNSEEN = "Touches that were not tracked, such as TV or those on another device, get nothing."
 LEARNING = ("shapley", "bagged_logistic")  # the methods that learn which channels change the odds, the best first
-TOUCHED = pl.col("channel") != "(no touch)"
+TOUCHED = pl.col("channel") != attribution.NO_TOUCH
 
 _SURE, _FEW_CONVERSIONS = 0.95, 100
 _HOW = {
@@ -41,6 +41,11 @@ def how(credit: attribution.Credit) -> str:
     """What the method does, to follow its name."""
     skipped = getattr(credit.splitter, "skip", ())
     return _HOW.get(method(credit), "is your own") + (f", passing over {named(skipped)}" if skipped else "")
+
+
+def measures_reach(credit: attribution.Credit) -> bool:
+    """Whether it is a rule, a Markov chain or the count game, none of which compares conversion rates."""
+    return method(credit) in _HOW.keys() - {*LEARNING, "probabilistic"}
 
 
 def extent(credit: attribution.Credit) -> str:
@@ -104,12 +109,14 @@ def set_apart(credit: attribution.Credit) -> list[str]:
     return found
 
 
-def paths(journeys: object, channels: tuple[str, ...]) -> list[Table]:
-    """The top paths, if the journeys are given."""
+def paths(journeys: object, result: attribution.Credit | attribution.Stability) -> list[Table]:
+    """The top paths, if the journeys are given. A stability keeps no totals, so only its channels can be checked."""
     if journeys is None:
         return []
-    if not isinstance(journeys, attribution.Journeys) or journeys.channels != channels:
+    if not isinstance(journeys, attribution.Journeys) or journeys.channels != result.channels:
         raise DataError("data must be the journeys that this result was made from. Pass those, or leave it out.")
+    if isinstance(result, attribution.Credit):
+        result.check_source(journeys)
     columns = [
         Column("Path", "path", "text"),
         Column("Conversions", "conversions"),
@@ -117,7 +124,8 @@ def paths(journeys: object, channels: tuple[str, ...]) -> list[Table]:
         Column("Conversion rate", "conversion_rate", "percent"),
     ]
     top = attribution.top_paths(journeys).with_columns(pl.col("path").str.replace(r"(?s)^(.{300}).+", "${1}…"))
-    return [Table("The top paths", "The paths with the most conversions.", top, columns)]
+    total = counted(journeys.weights.conversions.sum(), "conversion")
+    return [Table("The top paths", f"The paths with the most of these journeys’ {total}.", top, columns)]
 
 
 def _conversions(credit: attribution.Credit) -> float:

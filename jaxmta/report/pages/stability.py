@@ -57,6 +57,6 @@ def _stability(stability: attribution.Stability, data: object) -> Page:
         charts=[Chart("Credit over the samples", caption, partial(plot_stability, stability))],
         tables=[
             Table("By channel", "A spread is a standard deviation.", table, columns),
-            *journeys.paths(data, stability.channels),
+            *journeys.paths(data, stability),
         ],
     )

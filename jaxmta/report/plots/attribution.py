@@ -23,7 +23,7 @@ def plot_credit(credit: attribution.Credit | attribution.Comparison | pl.DataFra
         return _by_method(table, ax)
     table, cut = rows.largest(table, "share")
     ax = rows.axes(ax, table["channel"])
-    colours = [style.PALE if name == "(no touch)" else style.SKY for name in table["channel"]]
+    colours = [style.PALE if name == attribution.NO_TOUCH else style.SKY for name in table["channel"]]
     bars = ax.barh(range(len(table)), table["share"].to_numpy(), 0.68, color=colours)
     if "share_low" in table.columns:
         style.legend(ax, [(bars, "Credit"), (rows.intervals(ax, table["share_low"], table["share_high"]), "90% range")])

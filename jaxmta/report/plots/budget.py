@@ -34,12 +34,13 @@ def plot_plan(plan: "jaxmta.budget.Plan | pl.DataFrame", ax: Axes | None = None)
 def plot_frontier(frontier: "jaxmta.budget.Plan | pl.DataFrame", ax: Axes | None = None) -> Axes:
     """The incremental KPI of the best plan at each total, with its 90% interval.
 
-    A hollow mark is a plan that buys more of some channel in a period than the data ever did.
+    A hollow mark is a plan that buys more of some channel in a period than the data ever did. A cross is a total
+    at which the search did not settle, so a better plan may exist.
 
     Args:
         frontier: the table of `budget.frontier`; or a plan, which is marked among the totals around its own.
     """
-    columns = "total", "incremental", "low", "high", "beyond_data"
+    columns = "total", "incremental", "low", "high", "beyond_data", "converged"
     table = sources.table(frontier, jaxmta.budget.frontier_around, "budget.frontier", *columns)
     return draw_frontier(table, None if isinstance(frontier, pl.DataFrame) else frontier, ax)
 
@@ -47,11 +48,15 @@ def plot_frontier(frontier: "jaxmta.budget.Plan | pl.DataFrame", ax: Axes | None
 def draw_frontier(table: pl.DataFrame, plan: "jaxmta.budget.Plan | None", ax: Axes | None) -> Axes:
     ax, table = style.axes(ax), table.sort("total")
     total, incremental, beyond = (table[name].to_numpy() for name in ("total", "incremental", "beyond_data"))
-    (line,) = ax.plot(total, incremental, "o-", color=style.BLUE, markersize=5)
+    settled = table["converged"].to_numpy()
+    (line,) = ax.plot(total, np.where(settled, incremental, np.nan), "o-", color=style.BLUE, markersize=5)
     entries = [(line, "Best plan"), (style.band(ax, table["total"], table), "90% range")]
     if beyond.any():
         (hollow,) = ax.plot(total[beyond], incremental[beyond], "o", color=style.BLUE, markerfacecolor="white")
         entries.append((hollow, "Beyond past spend"))
+    if not settled.all():
+        (cross,) = ax.plot(total[~settled], incremental[~settled], "x", color=style.RED, markersize=8)
+        entries.append((cross, "Not settled"))
     if plan is not None:
         entries.append((ax.axvline(plan.total, color=style.ORANGE, linestyle="--", zorder=1), "This plan"))
     style.legend(ax, entries)

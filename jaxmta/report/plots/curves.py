@@ -44,12 +44,16 @@ def plot_carryover(fit: "jaxmta.mmm.Fit | pl.DataFrame", ax: Axes | None = None)
     """For each channel, the share of a period's media that acts at each lag, with its 90% interval.
 
     Args:
-        fit: a fit, or the table of `mmm.carryover_curves`. Of over 40 channels, the first 40 are drawn.
+        fit: a fit, or the table of `mmm.carryover_curves`. Of over 40 channels, a fit's 40 with the most spend are
+            drawn, or a table's first 40.
     """
     columns = "channel", "days", "mean", "low", "high"
     table = sources.table(fit, jaxmta.mmm.carryover_curves, "mmm.carryover_curves", *columns)
-    curves = table.partition_by("channel")
-    cut = f" (the first {rows.MOST} of {len(curves):,} channels)" * (len(curves) > rows.MOST)
+    curves, which = table.partition_by("channel"), f"first {rows.MOST}"
+    if not isinstance(fit, pl.DataFrame):
+        spend = dict(zip(fit.data.paid_names, np.nansum(fit.data.spend, axis=(0, 1)), strict=True))
+        curves, which = sorted(curves, key=lambda own: -spend.get(own["channel"][0], 0)), f"{rows.MOST} largest"
+    cut = f" (the {which} of {len(curves):,} channels)" * (len(curves) > rows.MOST)
     curves = sorted(curves[: rows.MOST], key=lambda own: own["mean"][0])
     ax = rows.axes(ax, [own["channel"][0] for own in curves], min(max(4 / len(curves), 0.27), 0.7))
     scale = 0.9 / table["high"].to_numpy().max()
