@@ -39,29 +39,6 @@ def _plain(cls: type[dist.Distribution], arguments: dict[str, Any]) -> bool:
     )
 
 
-def in_order(value: Any) -> Any:
-    """A pytree that unflattens to this distribution, with its leaves in one order in every process.
-
-    numpyro's own order is that of a set, so each process would compile another program and miss JAX's cache.
-    """
-    return _InOrder(value) if getattr(type(value), "tree_flatten", None) is dist.Distribution.tree_flatten else value
-
-
-@jax.tree_util.register_pytree_node_class
-class _InOrder:
-    def __init__(self, distribution: dist.Distribution) -> None:
-        self.distribution = distribution
-
-    def tree_flatten(self) -> tuple[tuple[dict[str, Any]], Any]:
-        cls, (values, static) = type(self.distribution), self.distribution.tree_flatten()
-        return (dict(zip(cls.gather_pytree_data_fields(), map(in_order, values), strict=True)),), (cls, static)
-
-    @staticmethod
-    def tree_unflatten(fixed: Any, children: tuple[dict[str, Any]]) -> dist.Distribution:
-        cls, static = fixed
-        return cls.tree_unflatten(static, tuple(children[0][name] for name in cls.gather_pytree_data_fields()))
-
-
 def draw(distribution: dist.Distribution, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
     """Draws of a scalar distribution. The usual families use NumPy, since JAX takes seconds to compile them."""
     d = distribution

@@ -10,4 +10,9 @@ def digits(value: float, significant: int = 3) -> str:
     rounded = float(f"{value:.{significant}g}")
     if not 1e-7 <= abs(rounded) < 1e18:
         return f"{rounded:.{significant}g}"
-    return f"{value:,.{max(significant - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+    return f"{value:,.{decimals(rounded, significant)}f}"
+
+
+def decimals(value: float, significant: int = 3) -> int:
+    """How many decimals give a number, which is not 0, these significant digits."""
+    return max(significant - 1 - math.floor(math.log10(abs(value))), 0)

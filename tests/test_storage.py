@@ -6,7 +6,6 @@ import json
 import os
 import zipfile
 
-import jax
 import numpy as np
 import numpyro.distributions as dist
 import polars as pl
@@ -155,10 +154,3 @@ def test_a_damaged_file_is_refused_or_reads_as_it_was(tmp_path):
                 assert len(content) == len(whole) and array.tolist() == [0, 1, 2, 3, 4] and frame.rows() == [("x",)]
     with pytest.raises(DataError, match="cannot be opened"):
         jaxmta.load(tmp_path / "absent.npz")
-
-
-def test_a_distributions_leaves_come_by_name_whatever_the_hash_seed():
-    prior = dist.TruncatedNormal(2.0, 3.0, low=1.0, high=4.0)
-    leaves, structure = jax.tree.flatten(distributions.in_order(prior))
-    assert leaves[-4:] == [2, 3, 4, 1]  # base_dist's loc and scale, then high and low
-    assert structure.unflatten(leaves).log_prob(2.5) == prior.log_prob(2.5)

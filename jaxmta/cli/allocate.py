@@ -53,6 +53,8 @@ def command(fit: Path, periods: int, **flags: Any) -> Results:
       jaxmta allocate jaxmta-mmm/fit.npz --total 2e6 --periods 13 --upper tv 5e5
     """
     budget, given = jaxmta.budget, Given(flags)
+    if "booked" not in given:
+        given.refuse_opening("a plan without --booked")
     goal, bounds, constraints = _goal(given), _bounds(given), _constraints(given)
     if given.get("leeway") == "none":
         given["leeway"] = None
@@ -66,9 +68,8 @@ def command(fit: Path, periods: int, **flags: Any) -> Results:
         "constraints.csv": plan.constraints,
         "beyond_data.csv": plan.beyond_data,
     }
-    gain = f"Gain over the current mix: {plan.gain}; it is better in {plan.chance_better:.0%} of the draws."
     contents = {"report.html": jaxmta.report.html(plan), **tables, "plan.npz": plan}
-    return Results(contents, [plan.assumptions, plan.table(), gain])
+    return Results(contents, [plan.assumptions, plan.table(), f"Gain over the current mix: {plan.gain}."])
 
 
 def _goal(given: Given) -> Any:

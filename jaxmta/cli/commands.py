@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import glob
-import math
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -42,6 +41,8 @@ class Command(click.Command):
     def invoke(self, context: click.Context) -> None:
         with _plain_speech(context):
             results = self.produce(context)
+            from jaxmta.cli.printing import show  # it loads polars
+
             show(*results.shown)
             click.echo(f"Wrote {context.params['out']}" + ("" if self.suffixes else f": {', '.join(results.files)}"))
 
@@ -61,37 +62,6 @@ class Command(click.Command):
         if out.suffix.lower() not in self.suffixes:
             raise DataError(f"--out must name a {' or '.join(self.suffixes)} file, such as {self.files[0]}.")
         return Output(out.parent, (out.name,), overwrite)
-
-
-def show(*parts: object) -> None:
-    """Print text and tables."""
-    import polars as pl
-
-    with pl.Config(
-        tbl_formatting="ASCII_MARKDOWN",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        tbl_cell_numeric_alignment="RIGHT",
-        thousands_separator=",",
-        fmt_str_lengths=60,
-        tbl_rows=20,
-        tbl_cols=-1,
-        tbl_width_chars=-1,
-    ):
-        for part in parts:
-            if isinstance(part, pl.DataFrame):
-                part = part.with_columns(_rounded(column) for column in part if column.dtype.is_float())
-            click.echo(f"{part}\n")
-
-
-def _rounded(column: Any) -> Any:
-    """One number of decimals for the whole column, which gives its typical figure three digits."""
-    import polars as pl
-
-    if not (column.abs() < 1e30).all():
-        return column.round_sig_figs(4)
-    decimals = 2 - math.floor(math.log10(column.abs().median() or column.abs().max() or 100))
-    return column.cast(pl.Decimal(38, min(max(decimals, 0), 8)))
 
 
 def _paths(value: object) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """`jaxmta delay`."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -65,22 +66,25 @@ def command(files: tuple[Path, ...], **flags: Any) -> Results:
     fitting, nowcasting = given.bind(delay.fit, what), given.bind(delay.nowcast, what)
     given.finish(what)
     fit = fitting(clicks := read())
-    nowcast = nowcasting(fit, clicks)
+    with warnings.catch_warnings(record=True) as doubts:  # of its groups, which the fit does not hold
+        nowcast = nowcasting(fit, clicks)
+    for doubt in doubts:
+        warnings.warn(doubt.message, stacklevel=1)
     tables = {
         "nowcast.csv": nowcast,
         "curve.csv": delay.curve(fit, clicks),
         "coefficients.csv": delay.coefficients(fit),
     }
-    so_far = f"{fit.counts['converted'] / fit.counts['clicks']:.2%} of {fit.counts['clicks']:,} clicks have converted"
-    summary = f"{so_far}, and {fit.final_rate:.2%} +- {fit.final_rate_error:.2%} will in the end. The nowcast ends:"
-    page = jaxmta.report.html(fit, data=clicks)
-    return Results({"report.html": page, **tables, "fit.npz": fit}, [summary, nowcast.tail(7)])
+    page = jaxmta.report.html(fit, data=clicks, warnings=[str(doubt.message) for doubt in doubts])
+    shown = [str(fit).partition("\n")[0], "The nowcast ends:", nowcast.tail(7)]
+    return Results({"report.html": page, **tables, "fit.npz": fit}, shown)
 
 
 def _reader(files: tuple[Path, ...], given: Given) -> tuple[str, Callable[[], Any]]:
     """The kind of log that the flags describe, and what reads it."""
     delay, source = jaxmta.delay, given.source(files)
     if given.pop("criteo", False):
+        given.refuse_opening("--criteo")
         if len(files) > 1:
             raise click.UsageError("--criteo takes one file.")
         return "Criteo's logs", functools.partial(given.bind(delay.read_criteo, "--criteo"), files[0])

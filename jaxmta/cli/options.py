@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -70,6 +71,7 @@ VOCABULARY = [
     option("--min-count", "N", "A value seen less often counts as rare; 2 by default.", int),
     option("--hash-buckets", "N", "Hash each feature's values into this many buckets.", int),
 ]
+_NO_WORKBOOK = r"(?i)\.(csv|tsv|txt|gz|parquet)$"
 
 
 class Given(dict[str, Any]):
@@ -81,8 +83,19 @@ class Given(dict[str, Any]):
 
     def source(self, paths: Any, *, main: bool = True) -> Any:
         """Files to read. `--sheet` is for the main ones; in others, the sheet is the one with the columns."""
+        if (
+            main
+            and "sheet" in self._opening
+            and re.search(_NO_WORKBOOK, str(paths[0] if type(paths) is tuple else paths))
+        ):
+            raise click.UsageError("--sheet does not apply to a file that is not a workbook.")
         opening: Any = {name: value for name, value in self._opening.items() if main or name != "sheet"}
         return jaxmta.tables.Files(paths, opening)
+
+    def refuse_opening(self, what: str) -> None:
+        """Refuse the options for opening a file, where none would take them."""
+        if self._opening:
+            raise click.UsageError(f"{flag(next(iter(self._opening)))} does not apply to {what}.")
 
     def as_source(self, name: str) -> None:
         """Make an option that names a second file a source."""

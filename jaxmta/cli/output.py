@@ -62,7 +62,7 @@ def _write(content: Any, path: Path) -> None:
         case ".parquet":
             content.write_parquet(path)
         case ".html":
-            path.write_text(content, "utf-8")
+            path.write_text(content, "utf-8", errors="replace")
         case _:
             jaxmta.save(content, path)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta import delay, esmm, simulate
-from jaxmta.cli.commands import show
+from jaxmta.cli.printing import show
 
 if TYPE_CHECKING:
     from jaxmta.cli.demo import Runner

@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from jaxmta.errors import DataError
+from jaxmta.tables import sources
 from jaxmta.tables.sheets import Sheet
 from jaxmta.tables.table import Table
 
@@ -60,9 +61,7 @@ def _rows(path: str | os.PathLike[str], leading: Sequence[str]) -> Iterator[pl.D
 
 def _lines(path: str | os.PathLike[str]) -> Iterator[pl.DataFrame]:
     """The lines that are not blank, numbered from 1."""
-    if not isinstance(path, str | os.PathLike) or not Path(path).expanduser().is_file():
-        raise DataError(f"there is no file {path}. Check the path.")
-    lines = pl.scan_lines(Path(path).expanduser(), name="line", glob=False).with_row_index("row", offset=1)
+    lines = pl.scan_lines(sources.one_file(path), name="line", glob=False).with_row_index("row", offset=1)
     filled = lines.with_columns(pl.col("line").str.strip_chars(" \r\ufeff")).filter(pl.col("line") != "")
     try:
         yield from filter(len, filled.collect_batches(chunk_size=_ROWS))

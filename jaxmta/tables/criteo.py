@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from jaxmta.errors import DataError
-from jaxmta.tables import delimited
+from jaxmta.tables import delimited, sources
 from jaxmta.tables.sheets import Sheet
 from jaxmta.tables.table import Table
 
@@ -20,8 +20,7 @@ _REMEDY = "Pass the data.txt of Criteo's conversion logs, unchanged."
 
 def read(path: str | os.PathLike[str]) -> Table:
     """The two times, the integers and the categories, all as text."""
-    if not isinstance(path, str | os.PathLike) or not (file := Path(path).expanduser()).is_file():
-        raise DataError(f"there is no file {path}. Check the path.")
+    file = sources.one_file(path)
     if not (sheets := [sheet for sheet in _sheets(file) if len(sheet.rows)]):
         raise DataError(f"{file.name} has no rows of data. {_REMEDY}")
     return Table(file.name, sheets, None, many_files=False)

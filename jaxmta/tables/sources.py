@@ -168,6 +168,13 @@ class _Opened:
             raise DataError(f"{problem}. Save them alike.") from None
 
 
+def one_file(path: object) -> Path:
+    """The file of a format that has no other kind of source."""
+    if not isinstance(path, str | os.PathLike) or not os.path.isfile(file := Path(path).expanduser()):
+        raise DataError(f"there is no file {path}. Check the path.")
+    return file
+
+
 def _all_paths(sources: Sequence[str | os.PathLike[str]]) -> list[Path]:
     paths = [path for source in sources for path in _paths(source)]
     if not paths:

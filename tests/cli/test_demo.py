@@ -85,3 +85,16 @@ def test_a_report_from_a_saved_fit(demo, tmp_path):
     arguments = ["report", str(demo[0] / "esmm" / "fit.npz"), "--title", "Bids & more", "-o", str(tmp_path / "a.html")]
     assert CliRunner().invoke(COMMANDS, arguments, catch_exceptions=False).exit_code == 0
     assert "Bids &amp; more" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_a_nowcasts_warning_is_printed_and_reaches_the_report(here, demo, monkeypatch):
+    def doubtful(fit, clicks):
+        jaxmta.errors.warn("a group is too slow.")
+        return pl.DataFrame({"expected": [1.0]})
+
+    monkeypatch.setattr(jaxmta.delay, "fit", lambda clicks: jaxmta.load(demo[0] / "delay" / "fit.npz"))
+    monkeypatch.setattr(jaxmta.delay, "nowcast", doubtful)
+    monkeypatch.setattr(jaxmta.report, "html", lambda fit, data, warnings: f"{warnings} \udcff")
+    line = re.search(r"\$ jaxmta (delay .*) --out", demo[1])[1]
+    assert here(line).stderr == "Warning: a group is too slow.\n"
+    assert Path("jaxmta-delay/report.html").read_text() == "['a group is too slow.'] ?"
