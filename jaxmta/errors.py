@@ -5,7 +5,8 @@ import numbers
 import os
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
 
 class DataError(ValueError):
@@ -45,3 +46,16 @@ def check_number(option: str, value: object, low: float = 0.0, high: float = mat
         allowed = f"{'above' if above else 'of at least'} {low:g}"
         allowed += "" if high == math.inf else f" and at most {high:g}"
         raise DataError(f"{option}={value!r} must be a number {allowed}.")
+
+
+def refuse_unknown(option: str, given: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse a name that the data does not have, since its setting would be lost."""
+    if unknown := [name for name in given if name not in known]:
+        raise DataError(f"{option} names {unknown[0]!r}. Use one of {listed(known)}.")
+
+
+def listed(names: Iterable[object], show: Callable[[Any], str] = repr, most: int = 20) -> str:
+    """The first few names, for a message."""
+    found = list(names)
+    more = f", and {len(found) - most:,} more" if len(found) > most else ""
+    return (", ".join(map(show, found[:most])) or "none") + more

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta import mmm, processes, threads
-from jaxmta.budget import amounts, clashes, evidence, flighting, goals, risk
+from jaxmta.budget import amounts, clashes, evidence, flighting, goals, prose, risk
 from jaxmta.budget import per_draw as by_draws
 from jaxmta.budget.amounts import Found
 from jaxmta.budget.brief import Brief, Options, draw_up
@@ -109,7 +109,7 @@ def _report(
         "current_incremental": current_gains[:, 0].mean(axis=0),
     }
     beyond, converged = evidence.beyond_data(brief, spend), found.converged and settled and np.isfinite(kpi).all()
-    messages = [*evidence.inherited(brief), *messages, *evidence.doubts(beyond, converged)]
+    messages = [*prose.inherited(brief), *messages, *prose.doubts(beyond, converged)]
     for message in messages:
         warn(message)
     return Plan(
@@ -120,11 +120,11 @@ def _report(
         chance_better=evidence.chance_above(kpi, current_kpi),
         roas=evidence.estimate(revenue / total),
         marginal=found.marginal,
-        unit=evidence.unit(brief),
+        unit=prose.unit(brief),
         constraints=evidence.constraints(brief, total, found.schedule),
         beyond_data=beyond,
         draws=None if by_draw is None else pl.DataFrame(by_draw.sum(axis=1), brief.fit.data.paid_names, orient="row"),
-        assumptions=evidence.assumptions(brief, total, goal),
+        assumptions=prose.assumptions(brief, total, goal),
         converged=bool(converged),
         warnings=tuple(messages),
         brief=brief,

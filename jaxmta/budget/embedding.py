@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -28,6 +29,7 @@ def kpi_function(plan: Plan) -> Callable[[Float[Array, "period geo paid"]], Floa
 
 def _incremental(shape: Shape, draws: Parameters, market: Market, spend: Array) -> Array:
     spend = jnp.asarray(spend, jnp.result_type(spend, float))
+    chex.assert_shape(spend, market.bought.shape)
     draws, market = optax.tree.cast((draws, market), spend.dtype)
 
     @jax.checkpoint

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta import mmm
-from jaxmta.budget import clashes, evidence
+from jaxmta.budget import clashes, evidence, prose
 from jaxmta.budget.allocating import prepare
 from jaxmta.budget.brief import Brief, Options, draw_up
 from jaxmta.budget.periods import Periods
@@ -31,7 +31,7 @@ def frontier(
         check_number("totals", total, above=True)
     brief = draw_up(fit, periods, **options)
     found = _trace(brief, sorted(map(float, totals)))
-    for message in evidence.inherited(brief) + evidence.unsettled(found["converged"].all()):
+    for message in prose.inherited(brief) + prose.unsettled(found["converged"].all()):
         warn(message)
     return found
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxmta import mmm
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, listed
 from jaxmta.mmm import timeline
-from jaxmta.mmm.layout import listed
 from jaxmta.records import record
 
 MOST_LINES = 2000

@@ -8,7 +8,7 @@ import polars as pl
 
 from jaxmta.budget import schedules
 from jaxmta.budget.brief import Brief
-from jaxmta.errors import DataError, check_choice
+from jaxmta.errors import DataError, check_choice, listed
 from jaxmta.records import record
 
 
@@ -89,8 +89,8 @@ class Plan:
                 f"Incremental KPI: {self.incremental}.",
                 f"Gain over the current mix: {self.gain}; it is better in {self.chance_better:.0%} of the draws.",
                 f"One more unit of budget adds {self.marginal:,.4g} to the {self.unit}.",
-                f"Binding: {_listed(binding)}.",
-                f"Spend beyond anything in the data: {_listed(beyond)}.",
+                f"Binding: {listed(binding, str, 8)}.",
+                f"Spend beyond anything in the data: {listed(beyond, str, 8)}.",
                 *(f"Warning: {message}" for message in self.warnings),
             ]
         )
@@ -105,7 +105,3 @@ def check_plan(value: object) -> None:
 def number(value: float) -> str:
     """A figure for a sentence, with no exponent if it is large."""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def _listed(names: pl.Series, most: int = 8) -> str:
-    return (", ".join(names[:most]) or "none") + (f", and {len(names) - most:,} more" if len(names) > most else "")

@@ -28,7 +28,7 @@ def read(
     local = lines.by_geo and not all(data.channels[place].national for place in channels)
     table = tables.read(source, [data.date_column, *columns.values(), *geo * local], geo, **options)
     calendar, first = data.calendar, len(data)
-    dates = table.dates(data.date_column, calendar.time_unit, calendar.date_format)
+    dates = calendar.read(table, data.date_column)
     by_geo = data.geo_column in table
     layout = arrange(table, data.date_column, dates, calendar, *((data.geo_column, data.geos) if by_geo else (None,)))
     rows = layout.periods - first

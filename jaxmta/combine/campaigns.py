@@ -8,8 +8,7 @@ import polars as pl
 from jaxmta import attribution, mmm, tables
 from jaxmta.combine.roas import Returns
 from jaxmta.combine.roas_sides import Measure, Sides, Terms, line_up
-from jaxmta.errors import DataError, warn
-from jaxmta.mmm.layout import listed
+from jaxmta.errors import DataError, listed, warn
 from jaxmta.records import record
 from jaxmta.tables.headers import canonical
 
@@ -52,6 +51,7 @@ def campaign_roas(
     terms: Any = {name: value for name, value in options.items() if name not in reading}
     of = of or ("value" if getattr(journeys, "has_value", False) else "conversions")
     sides = line_up(fit, credit, journeys, of, **terms)
+    sides = dataclasses.replace(sides, in_revenue=fit.data.revenue_per_unit is not None)  # whatever the credit is in
     caused = sides.caused().rename({"row": "channel"}).with_columns(matched=True)
     found, doubts = _by_campaign(sides.credited(campaign), "credit"), []
     if cost is None:
@@ -91,7 +91,7 @@ def _read(sides: Sides, source: tables.Source, campaign: str | None, options: ta
     rows = {"channel": names, "row": names.replace_strict(named, return_dtype=pl.String)}
     rows["campaign"] = table.text(campaign) if campaign else names
     found = pl.DataFrame(rows).with_columns(spend=table.numbers("cost", minimum=0))
-    return found.filter(sides.holds(table.dates("date", calendar.time_unit)) if "date" in table else True)
+    return found.filter(sides.holds(calendar.read(table, "date")) if "date" in table else True)
 
 
 def _refuse_other_spend(sides: Sides, spent: pl.DataFrame, caused: pl.DataFrame) -> None:

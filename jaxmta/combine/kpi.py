@@ -8,9 +8,8 @@ from jaxmta import delay, mmm
 from jaxmta.combine import kpi_worth
 from jaxmta.combine.kpi_worth import Tally, Value
 from jaxmta.delay import grouping, nowcasting
-from jaxmta.errors import DataError, warn
+from jaxmta.errors import DataError, listed, warn
 from jaxmta.mmm.calendar import ONE_DAY, DatedBy, days_of
-from jaxmta.mmm.layout import listed
 from jaxmta.tables import DAY
 from jaxmta.tables.headers import canonical
 

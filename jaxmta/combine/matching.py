@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from jaxmta import tables
-from jaxmta.errors import DataError
-from jaxmta.mmm.layout import listed
-from jaxmta.mmm.model import refuse_unknown
+from jaxmta.errors import DataError, listed, refuse_unknown
 from jaxmta.tables.headers import canonical
 
 Channels: TypeAlias = Mapping[str, str | Iterable[str] | None] | None

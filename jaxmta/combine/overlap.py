@@ -14,11 +14,18 @@ _FEWEST_LAGS = 4
 
 def periods(fit: mmm.Fit, journeys: attribution.Journeys, start: object, end: object, dated_by: DatedBy) -> range:
     """Those from `start` to `end`; by default, the fitted ones that lie between the first conversion and the last."""
+    calendar = fit.data.calendar
     if journeys.timeline is None:
         if start is None or end is None:
             raise DataError("these journeys have no times. Pass the first and last period of theirs as start and end.")
+        opens, closes = calendar.date_of(start, "start"), calendar.date_of(end, "end")
+        if opens <= calendar.dates(-1) or closes >= calendar.dates(len(fit.data)):
+            raise DataError(
+                f"the media mix runs from {calendar.label(0)} to {calendar.label(len(fit.data) - 1)}, so it lacks some "
+                "of the spend behind these journeys. Export them for dates within those."
+            )
         return timeline.select(fit, start, end)
-    calendar, chosen = fit.data.calendar, timeline.select(fit, start, end)
+    chosen = timeline.select(fit, start, end)
     days = np.sort(days_of(journeys.timeline.end[converted(journeys)]))
     before, after = calendar.holding(days[[0, -1]] + np.array([-1, 1]) * ONE_DAY, dated_by).tolist()
     first = max(chosen.start, before + 1) if start is None else chosen.start

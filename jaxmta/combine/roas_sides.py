@@ -41,11 +41,7 @@ class Sides:
     match: matching.Match
     periods: range
     dated_by: DatedBy
-
-    @property
-    def in_revenue(self) -> bool:
-        """Whether the KPI is turned into money by its price."""
-        return self.of == "value" and self.fit.data.revenue_per_unit is not None
+    in_revenue: bool  # the KPI is turned into money by its price
 
     @property
     def unit(self) -> str:
@@ -63,7 +59,7 @@ class Sides:
     @property
     def warnings(self) -> list[str]:
         """Each side's own, and any about the periods."""
-        own = {"a media mix fit": self.fit.own_warnings, "credit": self.credit.warnings}
+        own = {"a media mix fit": self.fit.warnings, "credit": self.credit.warnings}
         inherited = [f"this rests on {side} with a warning: {text}" for side, texts in own.items() for text in texts]
         return inherited + overlap.doubts(self.fit, self.journeys, self.periods)
 
@@ -121,7 +117,8 @@ def line_up(
         raise DataError("these journeys have no values. Read them with value, or pass of='conversions'.")
     credit.check_source(journeys)
     found = matching.match(fit.data.paid_names, credit.channels, channels)
-    return Sides(fit, credit, journeys, of, found, overlap.periods(fit, journeys, start, end, dated_by), dated_by)
+    periods, priced = overlap.periods(fit, journeys, start, end, dated_by), fit.data.revenue_per_unit is not None
+    return Sides(fit, credit, journeys, of, found, periods, dated_by, priced and of == "value")
 
 
 def _column(touches: pl.DataFrame, name: str) -> str:

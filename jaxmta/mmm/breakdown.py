@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables
-from jaxmta.errors import DataError, check_choice
+from jaxmta.errors import DataError, check_choice, refuse_unknown
 from jaxmta.mmm import timeline
 from jaxmta.mmm.fitting import Fit, check_fit
-from jaxmta.mmm.model import refuse_unknown
 
 ALL_MEDIA = "all media"
 _SPANS = {"month": "1mo", "quarter": "1q", "year": "1y"}

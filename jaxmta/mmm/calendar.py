@@ -72,6 +72,10 @@ class Calendar:
         """One period, for a message."""
         return str(self.column(np.array([period])).item()).removesuffix(".0")
 
+    def read(self, table: tables.Table, name: str, date_format: str | None = None) -> np.ndarray:
+        """Another table's dates, which by default are written as the data's are."""
+        return table.dates(name, self.time_unit, date_format or self.date_format)
+
     def date_of(self, value: object, option: str) -> np.ndarray:
         """The day that an option names."""
         moment = tables.moment(value, option, self.time_unit, self.date_format)

@@ -42,12 +42,13 @@ def run(
 
     Each device of a mesh runs its own chains, and waits for no other.
     """
-    method, dtype = method or ("threads" if platform(mesh) == "cpu" else "vectorised"), problem.target.dtype
+    method, dtype = method or ("vectorised" if devices.accelerated(mesh) else "threads"), problem.target.dtype
     keys = random.integers(2**32, size=(chains, 2), dtype=np.uint32)
     positions = random.uniform(-1, 1, (chains, problem.size)).astype(dtype)
     normal = random.standard_normal((chains, draws, linear.size(problem.factors)), dtype)
     if mesh is not None:
-        given = problem.past, problem.target, problem.priors, problem.experiments, keys, warmup, draws
+        bases = [term.basis for term in problem.terms], problem.sampled_bases, np.round(problem.weight, 3)
+        given = problem.past, problem.target, problem.priors, problem.experiments, bases, keys, warmup, draws
         processes.check_same("the data, the model or the key", processes.digest(jax.tree.leaves(given)), mesh)
 
     def start(place: int) -> _Start:
@@ -59,11 +60,6 @@ def run(
         on_device = functools.partial(_on_device, problem, warmup, method, bar.update)
         found = devices.each(on_device, shares, "Devices", mesh)
     return jax.tree.map(lambda *leaves: np.concatenate(leaves), *found)
-
-
-def platform(mesh: Mesh) -> str:
-    """The kind of device that the chains run on, such as "cpu"."""
-    return jax.default_backend() if mesh is None else mesh.devices.flat[0].platform
 
 
 def _on_device(

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from jaxmta import tables
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, listed
 from jaxmta.mmm.calendar import Calendar
 from jaxmta.mmm.data import Channel
-from jaxmta.mmm.layout import Layout, listed
+from jaxmta.mmm.layout import Layout
 
 Columns = str | Iterable[str] | Mapping[str, str]
 
@@ -78,7 +78,7 @@ def unmatched(channels: Iterable[Channel], spend: np.ndarray, media: np.ndarray,
         ]:
             found = np.where(absent == 0, present, 0).sum(axis=1)
             if len(periods := np.flatnonzero(found)):
-                dates = ", ".join(map(calendar.label, periods[:5])) + (", ..." if len(periods) > 5 else "")
+                dates = listed(periods, calendar.label, 5)
                 yield (
                     f"channel {channel.name!r} has {found.sum():,.2f} of {what}, in {len(periods)} periods "
                     f"({dates}). Its effect follows the exposure, and its ROAS counts all the spend."

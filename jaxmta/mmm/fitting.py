@@ -61,11 +61,6 @@ class Fit(Setup):
         return not self.convergence.problems
 
     @property
-    def own_warnings(self) -> tuple[str, ...]:
-        """Those that did not come with the data."""
-        return self.warnings[len(self.data.warnings) :]
-
-    @property
     def parameters(self) -> dict[str, np.ndarray]:
         """The draws that results use, on one axis and in float64: all, or on large data 1,000 or more, evenly."""
         count = self.convergence.draws
@@ -110,7 +105,7 @@ def fit(
     """
     setup = set_up(data, model)
     found = run(setup, () if lift_tests is None else lift.read(lift_tests, data), None, **sampling)
-    for message in found.own_warnings:
+    for message in found.warnings[len(data.warnings) :]:
         warn(message)
     return found
 

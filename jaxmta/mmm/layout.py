@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from jaxmta import tables
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, listed
 from jaxmta.mmm.calendar import Calendar, locate
 
 
@@ -93,8 +93,3 @@ def refuse_gaps(layout: Layout) -> None:
             f"{table.name} has no row for {layout.label(*missing)}, which has {count} of the {len(distinct)} dates. "
             f"Check that geo's spelling. {remedy}"
         )
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names, for a message."""
-    return ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")

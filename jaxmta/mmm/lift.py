@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxmta import tables
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, listed
 from jaxmta.mmm import timeline
 from jaxmta.mmm.calendar import days_of
 from jaxmta.mmm.data import Data
 from jaxmta.mmm.frame import Setup
-from jaxmta.mmm.layout import listed
 from jaxmta.records import record
 
 MOST_TESTS = 1000

@@ -8,7 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 
 from jaxmta import tables
-from jaxmta.errors import DataError, check_choice, check_count, check_number
+from jaxmta.errors import DataError, check_choice, check_count, check_number, refuse_unknown
 from jaxmta.mmm.parts import CARRYOVERS, SATURATIONS, Part, check_prior
 from jaxmta.records import record
 
@@ -90,12 +90,6 @@ class Model:
             return [chosen] * len(channels)
         refuse_unknown(option, chosen, channels)
         return [chosen.get(name, getattr(Model, option)) for name in channels]
-
-
-def refuse_unknown(option: str, given: Iterable[str], known: Sequence[str]) -> None:
-    """Refuse a name that the data does not have, since its setting would be lost."""
-    if unknown := [name for name in given if name not in known]:
-        raise DataError(f"{option} names {unknown[0]!r}. Use one of {list(known)}.")
 
 
 def _choice(option: str, choices: Iterable[str], own: type | None = None) -> Callable[[str | None, Any], Any]:

@@ -6,10 +6,10 @@ from statistics import NormalDist
 import numpy as np
 import numpyro.distributions as dist
 
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, refuse_unknown
 from jaxmta.mmm.baseline import LEARNT
 from jaxmta.mmm.frame import Setup
-from jaxmta.mmm.model import Model, refuse_unknown
+from jaxmta.mmm.model import Model
 from jaxmta.mmm.parts import FREQUENCY, unchecked
 from jaxmta.mmm.problem import STANDARD, Prior
 

@@ -45,7 +45,7 @@ def read(
     columns += [channel.price_column for channel in data.channels[: data.paid]]
     table = tables.read(source, [data.date_column, *filter(None, [data.geo_column])], columns, **options)
     calendar = data.calendar
-    dates = table.dates(data.date_column, calendar.time_unit, date_format or calendar.date_format)
+    dates = calendar.read(table, data.date_column, date_format)
     layout = arrange(table, data.date_column, dates, calendar, data.geo_column, data.geos)
     _refuse_unreachable(data, layout)
     cells = layout.periods, layout.geos

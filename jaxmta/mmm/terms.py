@@ -7,11 +7,10 @@ import numpy as np
 import numpyro.distributions as dist
 
 from jaxmta import padding
-from jaxmta.errors import DataError
+from jaxmta.errors import DataError, refuse_unknown
 from jaxmta.mmm import baseline, pilot, priors
 from jaxmta.mmm.frame import Setup
 from jaxmta.mmm.linear import Term
-from jaxmta.mmm.model import refuse_unknown
 from jaxmta.mmm.parts import unchecked
 from jaxmta.mmm.problem import Prior
 

@@ -226,3 +226,8 @@ def test_a_fitted_plan_beats_the_current_mix_under_the_true_response(market, mar
     table = plan(market_fit, total=2e6).table()
     planned, current = (market.incremental(even(table[name])[:, 0]).sum() for name in ("spend", "current_spend"))
     assert planned > current
+
+
+def test_a_plan_s_kpi_function_refuses_spend_that_would_be_broadcast(concave):
+    with pytest.raises(AssertionError, match="shape"):
+        budget.kpi_function(plan(concave))(np.ones((13, 3)))

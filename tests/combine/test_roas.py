@@ -81,6 +81,7 @@ def test_a_priced_kpi_is_compared_in_money_or_in_units(fit):
     priced = dataclasses.replace(fit, data=dataclasses.replace(fit.data, kpi=fit.data.kpi / 2))
     priced = dataclasses.replace(priced, data=dataclasses.replace(priced.data, revenue_per_unit=np.full((60, 1), 2.0)))
     money, units = (combine.compare_roas(priced, CREDIT, JOURNEYS, of=of) for of in ("value", "conversions"))
+    assert combine.campaign_roas(priced, CREDIT, JOURNEYS, of="conversions").unit == "revenue per spend"
     assert (money.unit, units.unit) == ("revenue per spend", "units of sales per spend")
     assert money.table()["mmm", "attributed"].row(0) == pytest.approx((units.table()["mmm", "attributed"] * 2).row(0))
 
@@ -91,6 +92,8 @@ def test_a_path_table_needs_its_dates_and_its_channels_can_be_the_campaigns(fit)
     given, names = (fit, attribution.first_touch(journeys), journeys), {"Brand": "a", "Generic": "a"}
     with pytest.raises(DataError, match="no times"):
         combine.compare_roas(*given, of="conversions", channels=names)
+    with pytest.raises(DataError, match="lacks some of the spend"):
+        combine.compare_roas(*given, of="conversions", channels=names, start=START, end="2023-06-01")
     cost = {"channel": ["Brand", "Generic"], "cost": [360, 360]}
     table = combine.campaign_roas(*given, channels=names, cost=cost, start=START, end=END).table()
     whole = mmm.roas(fit, start=START, end=END)["mean"][0]

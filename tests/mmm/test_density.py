@@ -12,8 +12,8 @@ from numpyro.infer import MCMC, NUTS
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
-from jaxmta import mmm, simulate
-from jaxmta.mmm import chains, convergence, linear, sampler
+from jaxmta import devices, mmm, simulate
+from jaxmta.mmm import convergence, linear, sampler
 
 PARAMETERS = {"noise": 0.7, "curve_amplitude": 1.3, "season_amplitude": 0.4}
 
@@ -79,7 +79,7 @@ def test_the_posterior_is_that_of_plain_nuts_on_the_full_model(monkeypatch, guar
     priors |= {"intercept": dist.Normal(5.0, 2.0)}
     data, model = small_data(), mmm.Model(saturation="logistic", trend="linear", harmonics=0, priors=priors)
     with monkeypatch.context() as patch:
-        patch.setattr(chains, "platform", lambda _: "gpu")
+        patch.setattr(devices, "accelerated", lambda _: True)
         patch.setattr(sampler, "advance", None)  # what a chain on its own thread would call
         ours = mmm.fit(data, model, chains=2, warmup=300, draws=1500).parameters
     problems = jax.tree.map(
