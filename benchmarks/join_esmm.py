@@ -18,9 +18,9 @@ from jaxmta import FitWarning, combine, esmm, simulate
 JOIN = "ESMM with delay"
 
 
-def study(rows, tail, seed):
+def study(rows, rate, tail, seed):
     """For each of the two quantities, the truth and the two models' figures."""
-    log = simulate.delayed_impressions(rows * 5 // 4, mean_delay=6, tail=tail, key=seed)
+    log = simulate.delayed_impressions(rows * 5 // 4, conversion_rate=rate, mean_delay=6, tail=tail, key=seed)
     table = log.table.with_columns(seen=pl.col("bought").is_not_null(), converts=log.converts)
     is_new = np.arange(len(table)) % 5 == 0
     training, new = table.filter(~is_new), table.filter(is_new)
@@ -37,11 +37,11 @@ def study(rows, tail, seed):
 
 def measure(tiny):
     """Lines of the join, the quantity, the truth, and the figures of ESMM alone and with delay."""
-    rows, tails, seeds = (24_000, ["weibull"], 1) if tiny else (200_000, ["weibull", "lognormal"], 5)
+    rows, rate, tails, seeds = (24_000, 0.3, ["weibull"], 1) if tiny else (200_000, 0.1, ["weibull", "lognormal"], 5)
     return [
         (JOIN, f"conversions a 1,000 impressions, {whose}, {tail} tail", *map(float, figures))
         for tail in tails
-        for means in [np.mean([study(rows, tail, seed) for seed in range(seeds)], axis=0)]
+        for means in [np.mean([study(rows, rate, tail, seed) for seed in range(seeds)], axis=0)]
         for whose, figures in zip(("all", "slowest advertiser"), means, strict=True)
     ]
 

@@ -22,7 +22,7 @@ from tests.esmm.conftest import quick_compiling  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 
-LOG = simulate.delayed_impressions(30_000, mean_delay=6)  # the shapes of the benchmark's tiny size, and of the manual
+LOG = simulate.delayed_impressions(30_000, mean_delay=6, conversion_rate=0.3)  # as the manual and the tiny benchmark
 IS_NEW = np.arange(30_000) % 5 == 0
 TRAINING, NEW = LOG.table.filter(~IS_NEW), LOG.table.filter(IS_NEW)
 FEATURES = {"categorical": LOG.categorical, "numeric": "price", "lists": "interests"}
