@@ -1,4 +1,4 @@
-"""numpyro's distributions on the host: as the name and numbers that a saved fit holds, and drawn from."""
+"""numpyro's distributions, as the name and numbers that a saved fit holds."""
 
 import inspect
 from typing import Any
@@ -37,23 +37,3 @@ def _plain(cls: type[dist.Distribution], arguments: dict[str, Any]) -> bool:
         isinstance(value, dist.Distribution) or (name in cls.arg_constraints and np.asarray(value).dtype.kind in "biuf")
         for name, value in arguments.items()
     )
-
-
-def draw(distribution: dist.Distribution, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
-    """Draws of a scalar distribution. The usual families use NumPy, since JAX takes seconds to compile them."""
-    d = distribution
-    match type(d):
-        case dist.Beta:
-            return random.beta(d.concentration1, d.concentration0, shape)
-        case dist.Gamma:
-            return random.gamma(d.concentration, 1 / d.rate, shape)
-        case dist.HalfNormal:
-            return np.abs(random.normal(0, d.scale, shape))
-        case dist.LogNormal:
-            return random.lognormal(d.loc, d.scale, shape)
-        case dist.Normal:
-            return random.normal(d.loc, d.scale, shape)
-        case dist.Uniform:
-            return random.uniform(d.low, d.high, shape)
-    with jax.enable_x64(True):
-        return np.asarray(d.sample(jax.random.key(int(random.integers(2**31))), shape), float)

@@ -113,4 +113,6 @@ def check_own(what: str, arrays: Sequence[np.ndarray], mesh: Mesh) -> None:
 
 def digest(arrays: Sequence[np.ndarray]) -> str:
     """A short text that is equal for equal arrays."""
-    return hashlib.sha256(b"".join(hashlib.sha256(np.ascontiguousarray(each).data).digest() for each in arrays)).hexdigest()
+    return hashlib.sha256(
+        b"".join(hashlib.sha256(np.ascontiguousarray(each).data).digest() for each in arrays)
+    ).hexdigest()

@@ -9,6 +9,13 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+LONGEST = ("test_meshes.py", "test_docs.py", "test_demo.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no core is idle at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
 
 @pytest.fixture(scope="session")
 def market():

@@ -14,7 +14,8 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import jaxmta
-from jaxmta import DataError, distributions
+from jaxmta import DataError
+from jaxmta.mmm import prior_draws
 from jaxmta.records import record
 
 
@@ -55,7 +56,9 @@ def test_distributions_are_saved_and_drawn_as_scipy_has_them(name, tmp_path):
     make, wanted = PRIORS[name]
     loaded = again(make(), tmp_path / "a.npz")
     assert float(loaded.log_prob(0.5)) == pytest.approx(wanted.logpdf(0.5), abs=1e-5)
-    assert stats.kstest(distributions.draw(loaded, (2000,), np.random.default_rng(0)), wanted.cdf).pvalue > 1e-3
+    assert (
+        stats.kstest(prior_draws.of_distribution(loaded, (2000,), np.random.default_rng(0)), wanted.cdf).pvalue > 1e-3
+    )
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):

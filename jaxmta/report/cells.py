@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from jaxmta import rounding
 from jaxmta.report.page import Column, Table
-from jaxmta.rounding import digits
 
 MOST_ROWS = 500
 _EMPTY = "–"
@@ -40,7 +40,9 @@ def _cells(frame: pl.DataFrame, column: Column) -> Cells:
         if value is None or math.isnan(value):
             return _EMPTY
         rounded = f"{value:z,.{decimals}f}".replace("inf", "∞")
-        return (digits(value, 1) if 1e-3 * 10**-decimals < abs(value) < 0.5 * 10**-decimals else rounded) + sign
+        return (
+            rounding.digits(value, 1) if 1e-3 * 10**-decimals < abs(value) < 0.5 * 10**-decimals else rounded
+        ) + sign
 
     ranges = [""] * len(frame)
     if column.ends and set(column.ends) <= set(frame.columns):
@@ -55,7 +57,7 @@ def _decimals(values: pl.Series) -> int:
     sizes = values.filter(values.is_finite() & (values != 0)).abs()
     if _are_whole(sizes):
         return 0
-    return min(max(2 - math.floor(math.log10(sizes.quantile(0.6) or 1)), 0), 9)
+    return min(rounding.decimals(sizes.quantile(0.6) or 1), 9)
 
 
 def _are_whole(values: pl.Series) -> bool:

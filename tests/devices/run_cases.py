@@ -25,6 +25,7 @@ import jaxmta
 def main(folder, names, port=None, process=None):
     warnings.simplefilter("error", jaxmta.FitWarning)
     jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_disable_most_optimizations", True)  # the cases take longer to compile than to run
     jax.config.update("jax_num_cpu_devices", 2 if port else 4)
     if port:
         address = f"127.0.0.1:{port}"

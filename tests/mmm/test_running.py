@@ -67,6 +67,7 @@ def test_an_interrupt_reaches_the_caller_and_ends_every_chain(market_fit, quick,
         return wait(chain)
 
     monkeypatch.setattr(jax, "block_until_ready", interrupt)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background starts out deaf to it
     with pytest.raises(KeyboardInterrupt):
         mmm.fit(market_fit.data, **quick)
     assert all(thread.is_alive() for thread in calls)
