@@ -15,6 +15,7 @@ from jaxmta.tables.headers import Wanted
 from jaxmta.tables.sheets import Place, Sheet, spans
 
 _BATCH_ROWS = 2**19
+_CODE_BYTES = 2  # a row, under which a column is mostly codes
 
 
 def read(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[Sheet]:
@@ -41,9 +42,30 @@ def read(path: Path, wanted: Wanted, size: int | None, start: int) -> Iterator[S
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     with pa.OSFile(str(path)) as source:
         try:
-            yield pq.ParquetFile(source, page_checksum_verification=True, buffer_size=2**20, pre_buffer=False)
+            metadata = pq.read_metadata(source)
+            options = {"page_checksum_verification": True, "buffer_size": 2**20, "pre_buffer": False}
+            yield pq.ParquetFile(source, metadata=metadata, read_dictionary=_repetitive(metadata), **options)
         except (pa.ArrowException, OSError, UnicodeError, _Damaged, *frames.POLARS_ERRORS) as error:
             raise DataError(f"{path.name} cannot be read: it is damaged, or not Parquet. Export it again.") from error
+
+
+def _repetitive(metadata: pq.FileMetaData) -> list[str]:
+    """Columns of text with few values, which are quicker to read and to check once a value."""
+    text = (pa.string(), pa.large_string())
+    names = {field.name for field in metadata.schema.to_arrow_schema() if field.type in text}
+    groups = [metadata.row_group(0)] if metadata.num_row_groups else []
+    chunks = (group.column(place) for group in groups for place in range(group.num_columns))
+    return [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.path_in_schema in names and chunk.total_uncompressed_size < _CODE_BYTES * chunk.num_values
+    ]
+
+
+def _series(name: str, column: pa.Array) -> pl.Series:
+    if pa.types.is_dictionary(column.type):
+        return pl.Series(name, column.dictionary).gather(pl.Series(column.indices))
+    return pl.Series(name, column)
 
 
 class _Damaged(Exception):
@@ -57,6 +79,6 @@ def _batches(file: pq.ParquetFile, columns: list[str], first: int, size: int) ->
     first -= sum(heights[:passed])
     for batch in file.iter_batches(size, range(passed, len(heights)), columns):
         batch.validate(full=True)
-        yield pl.DataFrame(batch)[first:]
+        yield pl.DataFrame([*map(_series, batch.column_names, batch.columns)])[first:]
         first = max(first - len(batch), 0)
     raise _Damaged
