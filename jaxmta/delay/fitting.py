@@ -21,9 +21,11 @@ from jaxmta.delay.scoring import BLOCK, Scorer
 from jaxmta.delay.training import Problem
 from jaxmta.errors import DataError, check_choice, check_count, check_number, warn
 from jaxmta.processes import Mesh
+from jaxmta.rounding import digits
 
 _BINS = 8
 _LEAST_CLICKS_TO_TUNE = 20
+_NEARLY_ALL = 0.99
 _LARGEST_RATE_ERROR = 0.25  # as a share of the rate
 
 
@@ -163,7 +165,9 @@ def _final_rate(
     design = uncertainty.design(sample.indices, sample.numbers, len(weights.table))
     variance = spread.variance(uncertainty.Gradients.of(mean, design, slopes, len(weights.bias)))[0]
     watched = (mean @ scorer.converts_between(logit, log_rate, 0.0, follow_up)) / (mean @ special.expit(logit))
-    return rate, math.sqrt(variance) if sample.converted.any() else math.inf, max(1 - watched.item(), 0.0)
+    beyond = max(1 - watched.item(), 0.0)
+    error = max(math.sqrt(variance), beyond * (rate > _NEARLY_ALL))  # at that bound, the rate has no slope to go by
+    return rate, error if sample.converted.any() else math.inf, beyond
 
 
 def _doubts(fit: Fit) -> list[str]:
@@ -177,11 +181,13 @@ def _doubts(fit: Fit) -> list[str]:
         reason = f"rates far from the fitted {fit.final_rate:.2%} fit about as well"
     elif fit.extrapolated > MOST_EXTRAPOLATED:
         reason = f"{fit.extrapolated:.0%} of the conversions expected would take longer than that, which no click shows"
+    elif fit.final_rate > _NEARLY_ALL and fit.extrapolated > 1 - _NEARLY_ALL:
+        reason = f"the fit has them all convert in the end, {fit.extrapolated:.0%} of them later than any click shows"
     else:
         return doubts
     return [
         *doubts,
         f"the final conversion rate is not identified: {fit.counts['converted']:,} of {fit.counts['clicks']:,} clicks "
-        f"have converted, in up to {fit.follow_up:,.3g} days of follow-up, and {reason}. Add clicks, above all older "
-        "ones; or ask only for delays that short, with within= or until=.",
+        f"have converted, in up to {digits(fit.follow_up)} days of follow-up, and {reason}. Add clicks, above all "
+        "older ones; or ask only for delays that short, with within= or until=.",
     ]

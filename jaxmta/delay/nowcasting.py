@@ -17,6 +17,7 @@ from jaxmta.delay.timing import Moment
 from jaxmta.errors import DataError, warn
 from jaxmta.features import Encoded
 from jaxmta.features.fields import Names
+from jaxmta.rounding import digits
 from jaxmta.tables import DAY
 
 COLUMNS = ("clicks", "observed", "expected", "low", "high", "cost", "cpa", "cpa_low", "cpa_high")
@@ -93,7 +94,7 @@ def _check_groups(table: pl.DataFrame, by: list[str], extrapolated: np.ndarray, 
         warn(
             f"the final rate is not identified in {len(slow):,} of {len(totals):,} groups, above all "
             f"{slow.select(by).row(-1, named=True)}: over {MOST_EXTRAPOLATED:.0%} of their expected conversions would "
-            f"take longer than the {follow_up:,.3g} days of follow-up. Add older clicks, or pass until=."
+            f"take longer than the {digits(follow_up)} days of follow-up. Add older clicks, or pass until=."
         )
 
 

@@ -270,3 +270,13 @@ def test_rare_values_do_not_bias_the_final_rate():
         errors.append(np.array(rates) / log.converts.mean() - 1)
     corrected, plain = np.mean(errors, axis=0)
     assert plain < -0.03 and abs(corrected) < 0.015
+
+
+def test_a_fit_that_has_every_click_convert_does_not_pass_for_exact():
+    """Nine in ten convert, at a hazard that rises. An exponential takes all the others for slow buyers."""
+    log = simulate.clicks(4000, days=30, probability=0.9, mean_delay=8, categorical={"campaign": 1}, spread=0)
+    waits = np.where(log.converts, 8 * 86_400 * (log.delay / 8) ** 0.6, np.nan)
+    table = log.table.with_columns(bought=pl.col("clicked") + pl.duration(seconds=pl.Series(waits, nan_to_null=True)))
+    with pytest.warns(FitWarning, match="has them all convert"):
+        fit = exponential(read(log, table, categorical="campaign"), penalty=4)
+    assert fit.final_rate > 0.99 and abs(fit.final_rate - 0.9) < 3 * fit.final_rate_error
