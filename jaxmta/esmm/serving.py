@@ -1,7 +1,9 @@
 """A fit as a compiled function of index arrays, which can be saved and run without the code that made it."""
 
+import contextlib
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -106,10 +108,22 @@ def scorer(fit: Fit) -> Scorer:
     fields, (rows, items) = fit.encoder.fields, jax.export.symbolic_shape("rows, items")
     lists = [((items,), np.int32), ((rows, len(fields.lists)), np.int32)] if fields.lists else []
     plain = [((rows, len(fields.names) - len(fields.lists)), np.int32), ((rows, len(fields.numeric)), np.float32)]
-    with jax.enable_x64(False):
+    with jax.enable_x64(False), _without_source_paths():
         export = jax.export.export(jax.jit(probabilities), platforms=_PLATFORMS)
         exported = export(tuple(weights), *(jax.ShapeDtypeStruct(*array) for array in plain + lists))
     return Scorer(fit.encoder, np.frombuffer(exported.serialize(), np.uint8), tuple(weights))
+
+
+@contextlib.contextmanager
+def _without_source_paths() -> Iterator[None]:
+    """JAX would write into the program, which is meant to be handed on, the path of each file that led to it."""
+    option = "jax_traceback_in_locations_limit"
+    before = jax.config.values[option]
+    jax.config.update(option, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(option, before)
 
 
 def _padded(features: Encoded, size: int) -> list[np.ndarray]:

@@ -50,3 +50,7 @@ def test_the_exported_program_runs_by_itself_on_a_list_of_any_length(fit, rest, 
 def test_arrays_that_the_encoder_could_not_have_made_are_refused(rest, scorer, change, message):
     with pytest.raises(DataError, match=message):
         scorer(change(scorer.encoder(rest[:4])))
+
+
+def test_the_program_names_no_file_of_the_machine_that_made_it(scorer):
+    assert b".py" not in scorer.program.tobytes()
