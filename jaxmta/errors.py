@@ -17,13 +17,14 @@ class FitWarning(UserWarning):
     """A result that should not be trusted as it stands. The result carries the same message."""
 
 
-def warn(message: str) -> None:
-    """Issue a `FitWarning` that points at the user's own line."""
+def warn(*messages: str) -> None:
+    """Issue each as a `FitWarning` that points at the user's own line."""
     package = os.path.dirname(__file__) + os.sep
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, FitWarning, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, FitWarning, stacklevel=level)
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:

@@ -137,8 +137,7 @@ def compare(
                 skipped[name] = str(error)
             bar.update()
     messages = _messages(credits, journeys.warnings)
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return Comparison(credits, skipped, spent, (*journeys.warnings, *messages))
 
 

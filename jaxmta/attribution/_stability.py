@@ -92,8 +92,7 @@ def stability(
             doubts += credit.warnings[:1]
             bar.update()
     messages = (f"{len(doubts)} of {repeats} fits gave a warning. The first: {doubts[0]}",) if doubts else ()
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return Stability(
         v_metric=_spread(coefficients) if coefficients else None,
         a_metric=float(np.mean(errors)) if errors else None,

@@ -113,8 +113,7 @@ def credited(
     """The fields of a `Credit` but its splitter, from conversions and value by channel. It issues the warnings."""
     if resampled is not None and round(touched := totals[0].sum()) < _ENOUGH_CONVERSIONS:
         warnings += (f"the intervals rest on {touched:.3g} conversions, too few for them to hold. Add data.",)
-    for message in warnings:
-        warn(message)
+    warn(*warnings)
     untouched = journeys.weights.take(journeys.paths.lengths == 0)
     no_touch = untouched.conversions.sum().item(), untouched.value.sum().item()
     return {

@@ -154,8 +154,7 @@ def _added(first: Journeys, second: Journeys) -> Journeys:
     later = later._replace(paths=Paths(later.paths.channel + len(first.channels), later.paths.lengths))
     rows = concatenate([earlier, later], sum(len(each.paths) + len(each.paths.channel) for each in (earlier, later)))
     doubts = _shared_users(rows.details["user"], len(first.row_path)) if rows.timeline else []
-    for message in doubts:
-        warn(message)
+    warn(*doubts)
     both = dataclasses.replace(first, warnings=tuple(dict.fromkeys([*first.warnings, *second.warnings, *doubts])))
     return both.rebuilt(first.channels + second.channels, rows, **second.summary)
 

@@ -12,8 +12,7 @@ _MOST_WITHOUT_VALUE = 0.05
 def checked(journeys: Journeys) -> Journeys:
     """The journeys with these warnings after their own, all of which are issued."""
     messages = (*journeys.warnings, *look_alikes(journeys.channels), *_empty_values(journeys))
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return dataclasses.replace(journeys, warnings=messages)
 
 

@@ -110,8 +110,7 @@ def _report(
     }
     beyond, converged = evidence.beyond_data(brief, spend), found.converged and settled and np.isfinite(kpi).all()
     messages = [*prose.inherited(brief), *messages, *prose.doubts(beyond, converged)]
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return Plan(
         total=total,
         incremental=evidence.estimate(kpi),

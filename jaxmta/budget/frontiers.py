@@ -31,8 +31,7 @@ def frontier(
         check_number("totals", total, above=True)
     brief = draw_up(fit, periods, **options)
     found = _trace(brief, sorted(map(float, totals)))
-    for message in prose.inherited(brief) + prose.unsettled(found["converged"].all()):
-        warn(message)
+    warn(*prose.inherited(brief), *prose.unsettled(found["converged"].all()))
     return found
 
 

@@ -63,8 +63,7 @@ def campaign_roas(
         found = found.with_columns(campaign=pl.coalesce("campaign", "campaign_right")).drop("campaign_right")
         doubts = _uncredited(found)
     messages = (*sides.warnings, *doubts)
-    for message in messages:
-        warn(message)
+    warn(*messages)
     assumptions = (
         f"What each channel's spend caused in {sides.span}, by the media mix, shared by the {sides.of} that "
         f"{credit.method} credits to its campaigns. ROAS is in {sides.unit}."

@@ -86,8 +86,7 @@ def complete_journeys(journeys: Journeys, *, as_of: Moment, key: Key = 0) -> Jou
     added[:, last.journey] = chance, -chance, value
     rows = rows._replace(weights=Weights(*(np.array(rows.weights) + added)))
     completed = journeys.rebuilt(journeys.channels, rows, expected_conversions=chance.sum(), expected_value=value.sum())
-    for message in doubts:
-        warn(message)
+    warn(*doubts)
     return dataclasses.replace(completed, warnings=(*journeys.warnings, *doubts))
 
 

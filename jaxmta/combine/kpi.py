@@ -65,8 +65,7 @@ def complete_kpi(
     _refuse_young_start(data, added, whole[0])
     inherited = (f"the completed KPI rests on a delay fit with a warning: {message}" for message in fit.warnings)
     messages = (*inherited, *doubts, *worth.warnings)
-    for message in messages:
-        warn(message)
+    warn(*messages)
     error = np.sqrt(worth.mean**2 * grid(ahead.variance(fit)) + worth.variance * pending)
     return dataclasses.replace(data, kpi=data.kpi + added, kpi_error=error, warnings=data.warnings + messages)
 

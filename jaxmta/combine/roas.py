@@ -60,8 +60,7 @@ def compare_roas(
     others = credited.filter(pl.col("row").is_null()).select("credit", row="channel", attributed_as="channel")
     rows = pl.concat([matched, others.sort("credit", descending=True)], how="diagonal")
     messages = (*sides.warnings, *doubts)
-    for message in messages:
-        warn(message)
+    warn(*messages)
     assumptions = (
         f"ROAS in {sides.unit}, over {sides.span}. The media mix counts what their spend caused, then and later; "
         f"{credit.method} counts the {of} credited in them, which all together is {covered:.0%} of the KPI."

@@ -112,8 +112,7 @@ def fit(
         warnings=(),
     )
     doubts = _doubts(result)
-    for message in doubts:
-        warn(message)
+    warn(*doubts)
     return dataclasses.replace(result, warnings=(*clicks.warnings, *doubts))
 
 

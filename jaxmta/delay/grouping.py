@@ -35,12 +35,11 @@ def split(clicks: Clicks, by: Names, period: Period, taken: Collection[str]) -> 
             raise DataError(f"by={name!r} is also the name of a column of the result. Rename it in the source.")
         levels, codes = known[canonical(name)]
         columns[name] = levels.replace(EMPTY, None), codes
-    places = np.zeros(len(clicks), np.int64)
+    examples, places = np.zeros(1, np.int64), np.zeros(len(clicks), np.int64)
     for levels, codes in columns.values():
         ranks = levels.arg_sort(nulls_last=True).arg_sort().to_numpy()
-        places = number(places * len(levels) + ranks[codes])[1].astype(np.int64)
-    examples = np.zeros(places.max() + 1, np.int64)
-    examples[places] = np.arange(len(places))
+        examples, places = number(places * len(levels) + ranks[codes])
+        places = places.astype(np.int64)
     return pl.DataFrame({name: levels.gather(codes[examples]) for name, (levels, codes) in columns.items()}), places
 
 

@@ -65,6 +65,10 @@ class Log(NamedTuple):
         """The sum over all the clicks of a number that each row gives."""
         return processes.total(float(np.sum(self.weight * by_click)), self.mesh)
 
+    def outer_sum(self, gradients: np.ndarray) -> np.ndarray:
+        """The information in a sample whose rows have these gradients."""
+        return np.einsum("ri,rj->ij", gradients * self.weight[:, None], gradients)  # wakes no BLAS threads
+
     def totals(self) -> np.ndarray:
         """The clicks with each outcome."""
         return processes.total(np.bincount(self.places, self.weight, len(self.outcomes.time)), self.mesh)

@@ -9,9 +9,7 @@ import jax
 import numpy as np
 from scipy import linalg, optimize
 
-from jaxmta.delay.likelihood import log_likelihood
 from jaxmta.delay.linear import Weights
-from jaxmta.delay.outcomes import Log
 from jaxmta.delay.scoring import BLOCK, Scorer
 from jaxmta.delay.training import Problem
 
@@ -24,7 +22,7 @@ def corrected(problem: Problem, solved: Weights, penalty: float, usage: np.ndarr
     """The optimum, with its shared parameters refitted if that matters. `usage` has each value's clicks."""
     sample, scores = problem.log.sample(_SAMPLE), len(solved.bias)
     gradients = problem.fits(solved, sample)[1]
-    information = np.einsum("ri,rj->ij", gradients * sample.weight[:, None], gradients)
+    information = sample.outer_sum(gradients)
     by_value = usage[:, None, None] * information[:scores, :scores] / sample.weight.sum()
     covariance = np.linalg.inv(by_value + penalty * np.eye(scores))
     if np.sum(covariance[:, 0] * by_value[:, 0]) <= _HARMLESS * sample.weight @ sample.converted:
@@ -37,7 +35,9 @@ def corrected(problem: Problem, solved: Weights, penalty: float, usage: np.ndarr
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         """At the optimum, the prior's slope and the sample's own error together balance the in-sample gradient."""
         move = whiten @ point
-        fits, slopes = _fits(_moved(solved, move), problem.window, left_out + move[:scores], sample)
+        shifted = left_out + move[:scores]
+        log_rate = shifted[:, 1] if scores == 2 else shifted[:, 1:]
+        fits, slopes = problem.fits(_moved(solved, move), sample, (shifted[:, 0], log_rate))
         value = move @ (prior @ move / 2 + balanced) - sample.weight @ fits
         return value, (prior @ move + balanced - sample.weight @ slopes) @ whiten
 
@@ -50,10 +50,3 @@ def _moved(weights: Weights, move: np.ndarray) -> Weights:
     bias, parameters = np.split(move, [len(weights.bias)])
     distribution = weights.distribution._replace(parameters=np.asarray(weights.distribution.parameters) + parameters)
     return jax.device_put(weights._replace(bias=np.asarray(weights.bias) + bias, distribution=distribution))
-
-
-def _fits(weights: Weights, window: float | None, scores: np.ndarray, log: Log) -> tuple[np.ndarray, np.ndarray]:
-    log_rate = scores[:, 1] if scores.shape[1] == 2 else scores[:, 1:]
-    return Scorer(weights, window).with_gradients(
-        log_likelihood, scores[:, 0], log_rate, *log.outcomes.take(log.places)
-    )

@@ -20,8 +20,7 @@ def check(clicks: Clicks, clicked: Times, bought: Times) -> tuple[str, ...]:
     latest = bought.microseconds.max(where=bought.known & (bought.microseconds < clicks.end + FAR), initial=-FAR)
     found = _no_pending(clicks), _opening(clicks), _ending(clicks, max(latest, clicked.microseconds.max()))
     messages = tuple(message for message in (*found, _hidden_window(clicks)) if message)
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return messages
 
 

@@ -94,18 +94,22 @@ class Problem:
 
     def _information(self, weights: Weights) -> Information:
         """`objective.information`, from a sample of the rows."""
-        _, gradients = self.fits(weights, self._sample)
-        data = np.einsum("ri,rj->ij", gradients * self._sample.weight[:, None], gradients)  # wakes no BLAS threads
+        data = self._sample.outer_sum(self.fits(weights, self._sample)[1])
         return Information(data, self.prior_information(weights))  # type: ignore[arg-type]
 
     def prior_information(self, weights: Weights) -> np.ndarray:
         with jax.enable_x64(True):
             return np.asarray(for_small_arrays(objective.prior_information)(weights.bias, weights.distribution))
 
-    def fits(self, weights: Weights, log: Log) -> tuple[np.ndarray, np.ndarray]:
-        """The log likelihood of a click in each of these rows, and its gradient in the shared parameters."""
+    def fits(
+        self, weights: Weights, log: Log, scores: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The log likelihood of a click in each of these rows, and its gradient in the shared parameters.
+
+        `scores` are logits and log rates to use in place of the weights' own.
+        """
         scorer = scoring.Scorer(weights, self.window)
-        scores = scorer.scores(log.indices, log.numbers)
+        scores = scores or scorer.scores(log.indices, log.numbers)
         return scorer.with_gradients(log_likelihood, *scores, *log.outcomes.take(log.places))
 
     @functools.cached_property

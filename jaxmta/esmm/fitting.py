@@ -82,8 +82,7 @@ def _result(log: Impressions, network: Network, run: Run, done: checkpoints.Prog
     history = pl.DataFrame(done.history).with_columns(pl.exclude("epoch").cast(pl.Float64))
     scores = judging.score_table(scored)
     messages = doubts(log, history, scores)
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return Fit(
         params=params,
         network=network,

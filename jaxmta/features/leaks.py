@@ -46,8 +46,7 @@ def check_leaks(
             f"{found:.0%} of the rows with that outcome and {mistaken:.0%} of the rest. "
             "Leave it out unless it is known before the outcome."
         )
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return tuple(messages)
 
 

@@ -105,8 +105,7 @@ def fit(
     """
     setup = set_up(data, model)
     found = run(setup, () if lift_tests is None else lift.read(lift_tests, data), None, **sampling)
-    for message in found.warnings[len(data.warnings) :]:
-        warn(message)
+    warn(*found.warnings[len(data.warnings) :])
     return found
 
 

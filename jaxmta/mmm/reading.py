@@ -79,8 +79,7 @@ def read(
     cost = np.column_stack([_amounts(layout, channel, channel.spend, size) for channel in channels])
     media = np.column_stack([_amounts(layout, c, c.exposure or c.spend, size) for c in channels])
     messages = tuple(media_columns.unmatched(channels, layout.grid(cost), layout.grid(media), layout.calendar))
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return Data(
         calendar=layout.calendar,
         date_column=date,

@@ -76,8 +76,7 @@ def validate(
         forecasts.append(_forecast(fit, data.kpi, cut, horizon, keys.generator(sampling.get("key", 0))))
         fits[data.calendar.label(cut)] = fit
     messages = [f"cut at {cut}, {problem}" for cut, fit in fits.items() for problem in fit.convergence.problems]
-    for message in messages:
-        warn(message)
+    warn(*messages)
     return Validation(pl.concat(forecasts), compare_roas(fits), tuple(messages))
 
 
